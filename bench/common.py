@@ -18,6 +18,8 @@ class Run:
     seconds: float
     peak_mib: int
     output: str
+    cpu_seconds: float
+    messages: str
 
 
 @dataclass
@@ -33,14 +35,15 @@ class Bench:
 
     def cowl(self, *words: object, keep_output: bool = True) -> Run:
         """Times a whole process. GNU time reports its peak, since a child of Python starts with Python's."""
-        command = [str(CACHE / "env/bin/time"), "-f", "%M", str(self.binary), *map(str, words)]
+        command = [str(CACHE / "env/bin/time"), "-f", "%U %S %M", str(self.binary), *map(str, words)]
         output = subprocess.PIPE if keep_output else subprocess.DEVNULL
         start = time.perf_counter()
         done = subprocess.run(command, stdout=output, stderr=subprocess.PIPE, text=True, check=False)
         seconds = time.perf_counter() - start
         if done.returncode != 0:
             sys.exit(f"cowl {' '.join(command[4:])} failed: {done.stderr}")
-        return Run(seconds, int(done.stderr.split()[-1]) // 1024, done.stdout or "")
+        user, system, peak = done.stderr.split()[-3:]
+        return Run(seconds, int(peak) // 1024, done.stdout or "", float(user) + float(system), done.stderr)
 
     def median(self, *words: object, expect: str) -> float:
         """The seconds of a short command that changes nothing, and must print `expect`."""

@@ -31,7 +31,7 @@ def test_the_demo(tmp_path):
         "memory",
         "csv_load",
         "commits",
-        *(pytest.param(s, marks=pytest.mark.soak) for s in ("indexes", "metadata")),
+        *(pytest.param(s, marks=pytest.mark.soak) for s in ("indexes", "metadata", "scale", "shapes")),
     ],
 )
 def test_the_benchmark_without_java(tmp_path, suite):

@@ -1,6 +1,8 @@
 """One workload on Cowl and its peers: a load, upserts, scans and a compaction of orders with random keys."""
 
 import json
+import os
+import re
 import shutil
 import subprocess
 import sys
@@ -9,7 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from bench.common import ROOT, Bench, check, note, print_table
-from bench.engines import ENGINES, Compactor, Loader, Upserter
+from bench.engines import ENGINES, Compactor, CowlReader, Loader, Upserter
 from bench.orders_data import DAYS, Orders, expected
 
 SCATTERED = ["scattered1", "scattered2", "scattered3"]
@@ -17,9 +19,27 @@ COW_BATCHES = ["scattered1", "recent", "tiny"]
 COW_WRITES = ["load", "cow scattered", "cow recent", "cow tiny"]
 MOR_UPSERTS = [f"mor {name}" for name in SCATTERED]
 STEPS = [*COW_WRITES, "cow scan", *MOR_UPSERTS, "mor scan", "compact"]
+# An engine's step, the peer's step that it is held against, and how many times as fast it should be.
+GOALS: list[tuple[str, str, str, str, float]] = [
+    *(("cowl", step, "java", step, 15) for step in COW_WRITES),
+    *(("cowl", step, "java", step, 25) for step in MOR_UPSERTS),
+    ("cowl", "cow scan", "java", "cow scan", 3),
+    ("cowl", "mor scan", "java", "mor scan", 5),
+    ("cowl", "compact", "java", "compact", 12),
+    ("cowl", "load", "delta", "load", 1.3),
+    ("cowl", "cow scattered", "delta", "cow scattered", 1.5),
+    ("cowl", "cow recent", "delta", "cow recent", 1),
+    ("cowl", "cow tiny", "delta", "cow tiny", 1),
+    *(("cowl", step, "delta", "cow scattered", 6) for step in MOR_UPSERTS),
+    ("cowl", "cow scan", "parquet", "cow scan", 1 / 1.2),
+    ("cowl", "mor scan", "cowl", "cow scan", 1 / 1.4),
+    ("cowl-on-java", "mor scan", "hudi-rs", "mor scan", 2),
+    ("cowl-on-java", "mor scan", "java", "mor scan", 3),
+]
 
-# For each step, its seconds and the engine's peak memory in MiB.
-Results = dict[str, tuple[float, int]]
+# For each step, its seconds and the engine's peak memory in MiB. For Cowl, the seconds that it had a core and
+# that it waited for its files to sync follow.
+Results = dict[str, list[float]]
 
 
 def generate(work: Path, rows: int) -> None:
@@ -48,7 +68,10 @@ def race(name: str, bench: Bench) -> Results:
     def step(label: str, action: Callable[..., None], *arguments: object) -> None:
         start = time.perf_counter()
         action(*arguments)
-        results[label] = (round(time.perf_counter() - start, 3), engine.peak_mib())
+        results[label] = [round(time.perf_counter() - start, 3), engine.peak_mib()]
+        if isinstance(engine, CowlReader):
+            waits = re.findall(r"time syncing .* ([\d.]+) ms", engine.last.messages)
+            results[label] += [round(engine.last.cpu_seconds, 2), sum(map(float, waits)) / 1000]
         note(name, label, *results[label])
 
     def verify(table: Path, answer: str) -> None:
@@ -77,28 +100,37 @@ def race(name: str, bench: Bench) -> Results:
     return results
 
 
+def print_use_of_cores(results: Results) -> None:
+    """A step with serial share s keeps s + (1 - s) n of n cores busy. Waiting counts as serial."""
+    cores = len(os.sched_getaffinity(0))
+    rows = []
+    for step, (seconds, peak, busy, syncing) in results.items():
+        serial = min(1, max(0, (cores - busy / seconds) / max(1, cores - 1)))
+        rows.append([step, f"{busy / seconds:.2f}", f"{serial:.0%}", f"{syncing / seconds:.0%}", peak])
+    print_table(["Cowl", f"Cores busy, of {cores}", "Serial share", "Waiting on syncs", "Peak, MiB"], rows)
+
+
 def report(bench: Bench, results: dict[str, Results]) -> None:
     times = [[step, *(r[step][0] if step in r else "" for r in results.values())] for step in STEPS]
-    peaks = {name: max(peak for _, peak in steps.values()) for name, steps in results.items()}
+    peaks = {name: max(figures[1] for figures in steps.values()) for name, steps in results.items()}
     print_table(["Seconds", *results], [*times, ["Peak, MiB", *peaks.values()]])
+    if "cowl" in results:
+        print_use_of_cores(results["cowl"])
 
-    def compare(
-        judge: Callable[[str, float, float], None], top: str, bottom: str, steps: list[str], goal: float
-    ) -> None:
-        for step in steps if top in results and bottom in results else []:
-            judge(f"{step}: {top} / {bottom}", results[top][step][0] / results[bottom][step][0], goal)
-
-    compare(bench.at_least, "java", "cowl", MOR_UPSERTS, 10)
-    compare(bench.at_least, "java", "cowl", [*COW_WRITES, "compact"], 5)
-    compare(bench.at_least, "java", "cowl", ["cow scan", "mor scan"], 2.5)
-    compare(bench.at_most, "cowl", "delta", ["load", "cow scattered"], 1.5)
-    compare(bench.at_least, "hudi-rs", "cowl-on-java", ["mor scan"], 2)
-    compare(bench.at_least, "java", "cowl-on-java", ["mor scan"], 3)
+    for engine, step, peer, peer_step, speed in GOALS:
+        if engine in results and peer in results:
+            ratio = results[peer][peer_step][0] / results[engine][step][0]
+            name = peer if peer_step == step else f"{peer}'s {peer_step}"
+            if speed >= 1:
+                bench.at_least(f"{step}: {name} / {engine}", ratio, speed)
+            else:
+                bench.at_most(f"{step}: {engine} / {name}", 1 / ratio, 1 / speed)
     if "cowl" in peaks:
-        bench.at_most("Cowl's peak memory in any step, MiB", peaks["cowl"], 1024)
+        bench.at_most("Cowl's peak memory in any step, MiB", peaks["cowl"], 512)
 
 
-def run(bench: Bench) -> None:
+def measure(bench: Bench) -> dict[str, Results]:
+    """The engines that are not wanted give their last results."""
     if not (bench.work / "expected.json").exists():
         generate(bench.work, bench.rows)
     for name in filter(bench.wants, ENGINES):
@@ -106,7 +138,11 @@ def run(bench: Bench) -> None:
         child = [sys.executable, "-m", __name__, name, str(bench.work), str(bench.binary)]
         subprocess.run(["sh", "-c", '"$@"; exit $?', "sh", *child], cwd=ROOT, stdout=sys.stderr, check=True)
     files = {name: bench.work / f"{name}.json" for name in ENGINES}
-    report(bench, {name: json.loads(file.read_text()) for name, file in files.items() if file.exists()})
+    return {name: json.loads(file.read_text()) for name, file in files.items() if file.exists()}
+
+
+def run(bench: Bench) -> None:
+    report(bench, measure(bench))
 
 
 if __name__ == "__main__":
