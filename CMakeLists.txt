@@ -19,6 +19,7 @@ else()
   find_package(Parquet REQUIRED)
 endif()
 find_package(absl REQUIRED)
+find_library(DEFLATE_LIBRARY deflate REQUIRED)
 find_package(fmt REQUIRED)
 # Where GNU libiconv is installed its header hides the C library's, so its functions must be linked.
 find_library(Iconv_LIBRARY iconv)

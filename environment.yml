@@ -28,6 +28,7 @@ dependencies:
   - libutf8proc=2.11
   - libiconv=1.18
   - zlib=1.3
+  - libdeflate=1.26
   - openssl=3.6
   - libcurl=8.23
   - librdkafka=2.14

@@ -9,7 +9,7 @@ target_include_directories(cowl_core PUBLIC "${PROJECT_SOURCE_DIR}/include" PRIV
 target_link_libraries(cowl_core
   PUBLIC Arrow::arrow_shared
   PRIVATE ArrowCompute::arrow_compute_shared Parquet::parquet_shared absl::crc32c absl::flat_hash_map absl::strings absl::time fmt::fmt
-          nlohmann_json::nlohmann_json roaring::roaring Threads::Threads utf8proc::utf8proc ZLIB::ZLIB ${ORC_LIBRARY} ${CMAKE_DL_LIBS})
+          nlohmann_json::nlohmann_json roaring::roaring Threads::Threads utf8proc::utf8proc ZLIB::ZLIB ${DEFLATE_LIBRARY} ${ORC_LIBRARY} ${CMAKE_DL_LIBS})
 
 target_link_libraries(cowl_core PRIVATE OpenSSL::Crypto)  # For the MD5 in the metadata table's keys.
 target_link_libraries(cowl_core PRIVATE Iconv::Iconv)  # For input that is not in UTF-8.

@@ -1,5 +1,6 @@
 #include "base/arrays.h"
 
+#include <array>
 #include <limits>
 
 #include <arrow/array/array_binary.h>
@@ -10,6 +11,7 @@
 #include <arrow/compute/api_vector.h>
 #include <arrow/compute/initialize.h>
 #include <arrow/record_batch.h>
+#include <arrow/util/bit_util.h>
 #include <arrow/util/byte_size.h>
 
 #include "base/short_copy.h"
@@ -30,24 +32,46 @@ Result<StringsPtr> BuildStrings(int64_t length, const ValueAt& value_at) {
   return strings;
 }
 
-/// Arrow's Take calls memcpy and checks its capacity for each value.
-Result<ArrayPtr> TakeStrings(const arrow::BinaryArray& values, std::span<const int64_t> rows) {
-  int64_t size = 0;
-  for (const int64_t row : rows) size += values.value_length(row);
+// Arrow's Take costs microseconds to start, and for each string calls memcpy and checks its capacity.
+
+Status TakeStrings(const arrow::ArrayData& values, std::span<const int64_t> rows,
+                   arrow::BufferVector& buffers) {
+  const auto* const from = values.GetValues<int32_t>(1);
+  ARROW_ASSIGN_OR_RAISE(buffers.emplace_back(), arrow::AllocateBuffer((std::ssize(rows) + 1) * 4));
+  auto* offset = buffers.back()->mutable_data_as<int32_t>();
+  int64_t size = *offset = 0;
+  for (const int64_t row : rows) *++offset = static_cast<int32_t>(size += from[row + 1] - from[row]);
   if (size > std::numeric_limits<int32_t>::max())
     return Status::CapacityError("a column would hold more than 2 GiB");
-  ARROW_ASSIGN_OR_RAISE(BufferPtr offsets, arrow::AllocateBuffer((std::ssize(rows) + 1) * 4));
-  ARROW_ASSIGN_OR_RAISE(BufferPtr bytes, arrow::AllocateBuffer(size));
-  auto* offset = offsets->mutable_data_as<int32_t>();
-  char* const start = bytes->mutable_data_as<char>();
-  char* next = start;
-  *offset = 0;
-  for (const int64_t row : rows) {
-    next = CopyShort(values.GetView(row), next);
-    *++offset = static_cast<int32_t>(next - start);
-  }
-  return arrow::MakeArray(arrow::ArrayData::Make(values.type(), std::ssize(rows),
-                                                 {nullptr, std::move(offsets), std::move(bytes)}, 0));
+  ARROW_ASSIGN_OR_RAISE(BufferPtr bytes, arrow::AllocateBuffer(size + int64_t{kLooseBytes}));
+  const char* const text = values.GetValues<char>(2, 0);
+  const char* const limit = text + from[values.length];
+  char* next = bytes->mutable_data_as<char>();
+  for (const int64_t row : rows) next = CopyLoosely({text + from[row], text + from[row + 1]}, limit, next);
+  buffers.push_back(arrow::SliceBuffer(std::move(bytes), 0, size));
+  return Status::OK();
+}
+
+template <size_t kWidth>
+Status TakeFixed(const arrow::ArrayData& values, std::span<const int64_t> rows,
+                 arrow::BufferVector& buffers) {
+  using Value = std::array<char, kWidth>;
+  ARROW_ASSIGN_OR_RAISE(buffers.emplace_back(), arrow::AllocateBuffer(std::ssize(rows) * int64_t{kWidth}));
+  const auto* const from = values.GetValues<Value>(1);
+  auto* out = buffers.back()->mutable_data_as<Value>();
+#pragma GCC unroll 4
+  for (const int64_t row : rows) *out++ = from[row];
+  return Status::OK();
+}
+
+Result<BufferPtr> TakeValidity(const arrow::ArrayData& values, std::span<const int64_t> rows) {
+  if (values.GetNullCount() == 0) return nullptr;
+  ARROW_ASSIGN_OR_RAISE(BufferPtr validity, arrow::AllocateEmptyBitmap(std::ssize(rows)));
+  const uint8_t* const from = values.buffers[0]->data();
+  uint8_t* const out = validity->mutable_data();
+  for (size_t i = 0; i < rows.size(); ++i)
+    out[i / 8] |= static_cast<int>(arrow::bit_util::GetBit(from, values.offset + rows[i])) << (i % 8);
+  return validity;
 }
 
 }  // namespace
@@ -59,8 +83,19 @@ Status InitCompute() {
 
 Result<ArrayPtr> TakeRows(const ArrayPtr& values, std::span<const int64_t> rows) {
   if (rows.empty()) return arrow::MakeEmptyArray(values->type());
-  if (arrow::is_binary_like(values->type_id()) && values->null_count() == 0) {
-    return TakeStrings(static_cast<const arrow::BinaryArray&>(*values), rows);
+  const arrow::Type::type kind = values->type_id();
+  const int width = arrow::is_primitive(kind) || arrow::is_decimal(kind) ? values->type()->byte_width() : 0;
+  const auto take = arrow::is_binary_like(kind) ? TakeStrings
+                    : width == 4                ? TakeFixed<4>
+                    : width == 8                ? TakeFixed<8>
+                    : width == 16               ? TakeFixed<16>
+                                                : nullptr;
+  if (take != nullptr) {
+    arrow::BufferVector buffers;
+    buffers.reserve(3);
+    ARROW_ASSIGN_OR_RAISE(buffers.emplace_back(), TakeValidity(*values->data(), rows));
+    ARROW_RETURN_NOT_OK(take(*values->data(), rows, buffers));
+    return arrow::MakeArray(arrow::ArrayData::Make(values->type(), std::ssize(rows), std::move(buffers)));
   }
   const arrow::Int64Array indices(std::ssize(rows), arrow::Buffer::Wrap(rows.data(), std::ssize(rows)));
   return arrow::compute::Take(*values, indices, arrow::compute::TakeOptions::NoBoundsCheck());

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cstring>
 #include <numeric>
 
 #include <fmt/format.h>
@@ -116,6 +117,10 @@ std::string Suggestion(std::string_view wrong, const std::vector<std::string>& n
 }
 
 int CompareAsJava(std::string_view a, std::string_view b) {
+  while (a.size() >= 8 && b.size() >= 8 && std::memcmp(a.data(), b.data(), 8) == 0) {
+    a.remove_prefix(8);
+    b.remove_prefix(8);
+  }
   const auto [x, y] = std::ranges::mismatch(a, b);
   if (x == a.end() || y == b.end()) return static_cast<int>(x != a.end()) - static_cast<int>(y != b.end());
   // The orders differ only in that U+E000..U+FFFF (lead bytes EE, EF) follow the surrogate pairs (F0..F4).

@@ -34,10 +34,11 @@ Result<std::optional<EncodedColumn>> ReadChunks(const BaseFile& file, int row_gr
 
 /// Whether EncodeChunk takes the type: it does numbers, times, decimals, strings and binary.
 bool IsFlatType(const arrow::DataType& type);
-/// Version 1 pages with checksums, plain or by dictionary. `codec` is null for no compression.
+/// Version 1 pages with checksums, plain or by dictionary.
 Result<ParquetChunk> EncodeChunk(const ArrayPtr& values, const parquet::ColumnDescriptor& leaf,
-                                 arrow::util::Codec* codec);
+                                 arrow::Compression::type compression);
 Result<ParquetChunk> EncodeRepeatedChunk(std::string_view value, int64_t num_rows,
-                                         const parquet::ColumnDescriptor& leaf, arrow::util::Codec* codec);
+                                         const parquet::ColumnDescriptor& leaf,
+                                         arrow::Compression::type compression);
 
 }  // namespace cowl

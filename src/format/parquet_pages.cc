@@ -9,16 +9,14 @@
 #include <span>
 
 #include <absl/hash/hash.h>
-#include <arrow/array/array_binary.h>
-#include <arrow/array/array_decimal.h>
+#include <arrow/array/array_base.h>
 #include <arrow/buffer_builder.h>
 #include <arrow/util/bitmap_ops.h>
-#include <arrow/util/compression.h>
-#include <arrow/util/crc32.h>
-#include <arrow/util/decimal.h>
 
 #include "base/short_copy.h"
+#include "format/page_codec.h"
 #include "format/parquet_chunk.h"
+#include "format/parquet_hybrid.h"
 
 namespace cowl {
 namespace {
@@ -37,61 +35,10 @@ std::string BytesOf(T value) {
   return {reinterpret_cast<const char*>(&value), sizeof(T)};
 }
 
-void AppendVarint(uint64_t value, std::string& out) {
-  for (; value >= 0x80; value >>= 7) out.push_back(static_cast<char>(value | 0x80));
-  out.push_back(static_cast<char>(value));
-}
-
-void AppendRun(uint32_t value, int64_t count, int bit_width, std::string& out) {
-  AppendVarint(count << 1, out);
-  out.append(BytesOf(value), 0, (bit_width + 7) / 8);
-}
-
-void AppendPacked(std::span<const uint16_t> values, int bit_width, std::string& out) {
-  if (values.empty()) return;
-  const size_t groups = (values.size() + 7) / 8;
-  AppendVarint(groups << 1 | 1, out);
-  const size_t start = out.size();
-  out.resize(start + (groups * bit_width) + sizeof(uint32_t));
-  char* next = out.data() + start;
-  uint64_t bits = 0;
-  int filled = 0;
-  for (const uint64_t value : values) {
-    bits |= value << filled;
-    filled += bit_width;
-    if (filled < 32) continue;
-    std::memcpy(next, &bits, sizeof(uint32_t));
-    next += sizeof(uint32_t);
-    bits >>= 32;
-    filled -= 32;
-  }
-  std::memcpy(next, &bits, sizeof(uint32_t));
-  out.resize(start + (groups * bit_width));
-}
-
-/// Parquet's mix of runs and bit-packed groups of eight.
-void AppendIndexes(std::span<const uint16_t> indexes, int bit_width, std::string& out) {
-  constexpr size_t kShortestRun = 32;
-  out.push_back(static_cast<char>(bit_width));
-  size_t packed_from = 0;
-  for (size_t at = 0; at < indexes.size();) {
-    size_t end = at + 1;
-    while (end < indexes.size() && indexes[end] == indexes[at]) ++end;
-    if (end - at < kShortestRun) {
-      at += (end - at + 7) / 8 * 8;
-      continue;
-    }
-    AppendPacked(indexes.subspan(packed_from, at - packed_from), bit_width, out);
-    AppendRun(indexes[at], static_cast<int64_t>(end - at), bit_width, out);
-    packed_from = at = end;
-  }
-  AppendPacked(indexes.subspan(packed_from), bit_width, out);
-}
-
 /// Compresses pages and puts Thrift headers before them.
 class PageSink {
  public:
-  explicit PageSink(arrow::util::Codec* codec) : codec_(codec) {}
+  explicit PageSink(arrow::Compression::type compression) : compression_(compression) {}
 
   Status Reserve(int64_t bytes) { return out_.Reserve(bytes); }
 
@@ -99,7 +46,7 @@ class PageSink {
     ARROW_RETURN_NOT_OK(Add(parquet::PageType::DICTIONARY_PAGE, body, {entries, Encoding::PLAIN}));
     chunk_.dictionary_pages[Encoding::PLAIN] = 1;
     chunk_.data_offset = out_.length();
-    literal_pages_ = 0;
+    codec_.reset();  // What it has learned of the dictionary says nothing of the indexes.
     return Status::OK();
   }
 
@@ -114,39 +61,14 @@ class PageSink {
     if (!statistics.has_min || !statistics.has_max) statistics.ClearMinMax();
     statistics.set_is_signed(leaf.sort_order() == parquet::SortOrder::SIGNED);
     chunk_.statistics = std::move(statistics);
-    ARROW_ASSIGN_OR_RAISE(chunk_.bytes, out_.Finish(/*shrink_to_fit=*/false));
+    chunk_.bytes = TakeBuffer(out_);
     return std::move(chunk_);
   }
 
  private:
-  /// Snappy spends longest on what it cannot shrink, such as random keys. After a page that gained less than
-  /// a tenth, the next few are stored as one Snappy literal.
-  Result<std::string_view> Compress(std::string_view body) {
-    constexpr int kPagesBetweenTries = 15;
-    constexpr int64_t kTellingBytes = 4096;
-    if (codec_ == nullptr) return body;
-    if (literal_pages_ > 0 && !body.empty()) {
-      --literal_pages_;
-      compressed_.clear();
-      AppendVarint(body.size(), compressed_);
-      compressed_.push_back(static_cast<char>(63 << 2));  // A literal, with four bytes of length.
-      return compressed_.append(BytesOf(static_cast<uint32_t>(body.size() - 1))).append(body);
-    }
-    const auto* input = reinterpret_cast<const uint8_t*>(body.data());
-    const auto room = static_cast<size_t>(codec_->MaxCompressedLen(std::ssize(body), input));
-    if (compressed_.size() < room) compressed_.resize(room);
-    ARROW_ASSIGN_OR_RAISE(const int64_t size,
-                          codec_->Compress(std::ssize(body), input, std::ssize(compressed_),
-                                           reinterpret_cast<uint8_t*>(compressed_.data())));
-    if (codec_->compression_type() == arrow::Compression::SNAPPY && size > kTellingBytes &&
-        size > std::ssize(body) / 10 * 9) {
-      literal_pages_ = kPagesBetweenTries;
-    }
-    return std::string_view(compressed_).substr(0, size);
-  }
-
   Status Add(parquet::PageType::type type, std::string_view body, std::initializer_list<int64_t> details) {
-    ARROW_ASSIGN_OR_RAISE(const std::string_view stored, Compress(body));
+    if (!codec_) ARROW_RETURN_NOT_OK(PageCodec::Make(compression_).Value(&codec_));
+    ARROW_ASSIGN_OR_RAISE(const std::string_view stored, codec_->Compress(body));
     std::string header;
     const auto append_numbers = [&](std::initializer_list<int64_t> numbers) {
       for (const int64_t number : numbers) {
@@ -154,7 +76,7 @@ class PageSink {
         AppendVarint(static_cast<uint32_t>((number << 1) ^ (number >> 63)), header);
       }
     };
-    const auto checksum = static_cast<int32_t>(arrow::internal::crc32(0, stored.data(), stored.size()));
+    const auto checksum = static_cast<int32_t>(Crc32(stored));
     append_numbers({type, std::ssize(body), std::ssize(stored), checksum});
     header.push_back(type == parquet::PageType::DATA_PAGE ? 0x1C : 0x3C);  // The struct in field 5 or 7.
     append_numbers(details);
@@ -164,10 +86,9 @@ class PageSink {
     return out_.Append(stored);
   }
 
-  arrow::util::Codec* codec_;
+  arrow::Compression::type compression_;
+  std::unique_ptr<PageCodec> codec_;
   arrow::BufferBuilder out_;
-  std::string compressed_;
-  int literal_pages_ = 0;
   ParquetChunk chunk_;
 };
 
@@ -189,7 +110,62 @@ void StartPage(const parquet::ColumnDescriptor& leaf, const uint8_t* validity, i
   page.replace(0, sizeof(uint32_t), BytesOf(static_cast<uint32_t>(page.size() - sizeof(uint32_t))));
 }
 
+uint64_t HashOfIdentity(uint64_t bits) {
+  const auto product = __uint128_t{bits} * 0x9E3779B97F4A7C15;
+  return (static_cast<uint64_t>(product) ^ static_cast<uint64_t>(product >> 64)) >> 24;
+}
+
+/// Bytes that, if they are few, are hashed and compared without a branch on their size.
+struct Spelling {
+  static constexpr size_t kFew = 24;
+
+  /// It may read up to `limit`.
+  Spelling(std::string_view text, const char* limit) : text(text) {
+    static constexpr std::array<uint64_t, 6> kMasks = {~0ULL, ~0ULL, ~0ULL};
+    const size_t size = std::min(text.size(), kFew);
+    if (static_cast<size_t>(limit - text.data()) < kFew) [[unlikely]] {
+      std::array<char, kFew> padded{};
+      text.copy(padded.data(), size);
+      start = std::bit_cast<decltype(start)>(padded);
+      return;
+    }
+    const char* masks = reinterpret_cast<const char*>(kMasks.data()) + kFew - size;
+#pragma GCC unroll 3
+    for (size_t i = 0; i < start.size(); ++i)
+      start[i] = LoadUnaligned<uint64_t>(text.data() + (8 * i)) & LoadUnaligned<uint64_t>(masks + (8 * i));
+  }
+
+  bool operator==(const Spelling& other) const {
+    const uint64_t differing = (start[0] ^ other.start[0]) | (start[1] ^ other.start[1]) |
+                               (start[2] ^ other.start[2]) | (text.size() ^ other.text.size());
+    return differing == 0 && (text.size() <= kFew || text == other.text);
+  }
+
+  std::string_view text;
+  std::array<uint64_t, kFew / 8> start;
+};
+
+uint64_t HashOfIdentity(const Spelling& bytes) {
+  if (bytes.text.size() > Spelling::kFew) return absl::HashOf(bytes.text);
+  return HashOfIdentity(bytes.start[0] + (bytes.start[1] * 0xC2B2AE3D27D4EB4F) +
+                        (bytes.start[2] * 0x165667B19E3779F9) + bytes.text.size());
+}
+
+using DecimalBits = std::pair<uint64_t, uint64_t>;
+
+uint64_t HashOfIdentity(DecimalBits bits) {
+  return HashOfIdentity(bits.first + (bits.second * 0xC2B2AE3D27D4EB4F));
+}
+
+/// Text in the order of its bytes.
+struct Collated {
+  bool operator<(const Collated& other) const { return IsBefore(text, other.text); }
+
+  std::string_view text;
+};
+
 // The three kinds of values, none of them null. Identity tells equal values apart from others; Order sorts.
+// WritePlain may write kLooseBytes too many.
 
 template <typename T>
 struct Numbers {
@@ -213,48 +189,69 @@ struct Numbers {
 };
 
 struct Decimals {
-  std::string_view Identity(int64_t i) const { return array.GetView(i); }
-  arrow::Decimal128 Order(int64_t i) const { return arrow::Decimal128(array.GetValue(i)); }
+  DecimalBits Identity(int64_t i) const { return {words[2 * i], words[(2 * i) + 1]}; }
+  __int128_t Order(int64_t i) const {
+    return static_cast<__int128_t>((__uint128_t{words[(2 * i) + 1]} << 64) | words[2 * i]);
+  }
   std::string Statistic(int64_t i, bool /*is_min*/) const {
-    std::string bytes(width, '\0');
+    std::array<char, 16> bytes;
     WritePlain(i, i + 1, bytes.data());
-    return bytes;
+    return {bytes.data(), static_cast<size_t>(width)};
   }
   int64_t PlainSize(int64_t begin, int64_t end) const { return (end - begin) * width; }
   void WritePlain(int64_t begin, int64_t end, char* out) const {
-    for (int64_t i = begin; i < end; ++i)
-      out = std::reverse_copy(array.GetValue(i), array.GetValue(i) + width, out);
+    const Decimals own = *this;
+    for (int64_t i = begin; i < end; ++i, out += own.width) {
+      const __uint128_t high_bytes = static_cast<__uint128_t>(own.Order(i)) << (8 * (16 - own.width));
+      const std::array<uint64_t, 2> big_endian = {__builtin_bswap64(static_cast<uint64_t>(high_bytes >> 64)),
+                                                  __builtin_bswap64(static_cast<uint64_t>(high_bytes))};
+      std::memcpy(out, big_endian.data(), sizeof(big_endian));
+    }
   }
 
-  const arrow::Decimal128Array& array;
+  const uint64_t* words;
   int width;
 };
 
 struct Strings {
-  std::string_view Identity(int64_t i) const { return array.GetView(i); }
-  std::string_view Order(int64_t i) const { return array.GetView(i); }
-  std::string Statistic(int64_t i, bool /*is_min*/) const { return array.GetString(i); }
+  explicit Strings(const arrow::ArrayData& data)
+      : offsets(data.GetValues<int32_t>(1)),
+        bytes(data.GetValues<char>(2, 0)),
+        limit(data.length > 0 ? bytes + offsets[data.length] : bytes) {}
+
+  std::string_view View(int64_t i) const {
+    return {bytes + offsets[i], static_cast<size_t>(offsets[i + 1] - offsets[i])};
+  }
+  Spelling Identity(int64_t i) const { return {View(i), limit}; }
+  Collated Order(int64_t i) const { return {View(i)}; }
+  std::string Statistic(int64_t i, bool /*is_min*/) const { return std::string(View(i)); }
   int64_t PlainSize(int64_t begin, int64_t end) const {
-    return array.value_offset(end) - array.value_offset(begin) + ((end - begin) * 4);
+    return offsets[end] - offsets[begin] + ((end - begin) * 4);
   }
   void WritePlain(int64_t begin, int64_t end, char* out) const {
+    const Strings own = *this;  // Or each write might have changed its members.
     for (int64_t i = begin; i < end; ++i) {
-      const std::string_view value = array.GetView(i);
+      const std::string_view value = own.View(i);
       const auto size = static_cast<uint32_t>(value.size());
       std::memcpy(out, &size, sizeof(size));
-      out = CopyShort(value, out + sizeof(size));
+      out = CopyLoosely(value, own.limit, out + sizeof(size));
     }
   }
 
-  const arrow::BinaryArray& array;
+  const int32_t* offsets;
+  const char* bytes;
+  const char* limit;
 };
 
+/// `start`, and then the values.
 template <typename Values>
-void AppendPlain(const Values& values, int64_t begin, int64_t end, std::string& out) {
-  if (begin == end) return;
-  const size_t start = out.size();
-  out.resize(start + values.PlainSize(begin, end));
-  values.WritePlain(begin, end, out.data() + start);
+std::string_view PlainPage(std::string_view start, const Values& values, int64_t begin, int64_t end,
+                           Scratch& scratch) {
+  const size_t size = start.size() + (begin < end ? values.PlainSize(begin, end) : 0);
+  char* const page = scratch.Room(size + kLooseBytes);
+  start.copy(page, start.size());
+  if (begin < end) values.WritePlain(begin, end, page + start.size());
+  return {page, size};
 }
 
 struct Dictionary {
@@ -263,19 +260,21 @@ struct Dictionary {
 };
 
 template <typename Values>
-Dictionary BuildDictionary(const Values& values, int64_t count) {
+Dictionary BuildDictionary(const Values values, int64_t count) {
   Dictionary dictionary;
   auto& entries = dictionary.entries;
   std::vector<decltype(values.Identity(0))> identities;
-  std::vector<uint16_t> slots(std::bit_ceil(2 * std::min<size_t>(count, kDictionaryEntries) + 1));
+  // Sparse, since each collision is a mispredicted branch.
+  std::vector<uint16_t> slots(std::bit_ceil(4 * std::min<size_t>(count, kDictionaryEntries)));
+  const size_t mask = slots.size() - 1;
   int64_t bytes = 0;
-  dictionary.indexes.reserve(count);
   for (int64_t i = 0; i < count; ++i) {
+    if (i == 0 || i == kDictionaryTrial)
+      dictionary.indexes.resize(i == 0 ? std::min(count, kDictionaryTrial) : count);
     const auto identity = values.Identity(i);
-    size_t slot = absl::HashOf(identity) & (slots.size() - 1);
-    while (slots[slot] != 0 && identities[slots[slot] - 1] != identity)
-      slot = (slot + 1) & (slots.size() - 1);
-    if (slots[slot] == 0) {
+    size_t slot = HashOfIdentity(identity) & mask;
+    while (slots[slot] != 0 && identities[slots[slot] - 1] != identity) slot = (slot + 1) & mask;
+    if (slots[slot] == 0) [[unlikely]] {
       bytes += values.PlainSize(i, i + 1);
       const bool too_varied = i < kDictionaryTrial && std::ssize(entries) >= kDictionaryTrial / 8 * 7;
       if (too_varied || entries.size() == kDictionaryEntries || bytes > kPageBytes) return {};
@@ -283,14 +282,15 @@ Dictionary BuildDictionary(const Values& values, int64_t count) {
       identities.push_back(identity);
       slots[slot] = static_cast<uint16_t>(entries.size());
     }
-    dictionary.indexes.push_back(slots[slot] - 1);
+    dictionary.indexes[i] = slots[slot] - 1;
   }
-  return std::ssize(entries) > count / 4 * 3 ? Dictionary{} : dictionary;
+  if (std::ssize(entries) > count / 4 * 3) return {};
+  return dictionary;
 }
 
 /// A column with NaN gets no bounds, since readers disagree on where it sorts.
 template <typename Values>
-void SetBounds(const Values& values, int64_t count, const Dictionary& dictionary,
+void SetBounds(const Values values, int64_t count, const Dictionary& dictionary,
                parquet::EncodedStatistics& statistics) {
   if (count == 0) return;
   const bool distinct = !dictionary.entries.empty();
@@ -301,7 +301,7 @@ void SetBounds(const Values& values, int64_t count, const Dictionary& dictionary
   for (int64_t n = 0; n < (distinct ? std::ssize(dictionary.entries) : count); ++n) {
     const int64_t i = distinct ? dictionary.entries[n] : n;
     const auto value = values.Order(i);
-    if constexpr (std::is_floating_point_v<decltype(value)>) {
+    if constexpr (std::is_floating_point_v<decltype(least)>) {
       if (std::isnan(value)) return;
     }
     if (greatest < value) {
@@ -318,15 +318,17 @@ void SetBounds(const Values& values, int64_t count, const Dictionary& dictionary
 /// `values` are those of `column` that are not null.
 template <typename Values>
 Result<ParquetChunk> EncodePages(const Values& values, const arrow::Array& column,
-                                 const parquet::ColumnDescriptor& leaf, arrow::util::Codec* codec) {
+                                 const parquet::ColumnDescriptor& leaf,
+                                 arrow::Compression::type compression) {
   const int64_t count = column.length() - column.null_count();
   const uint8_t* validity = column.null_count() > 0 ? column.null_bitmap_data() : nullptr;
   const Dictionary dictionary = BuildDictionary(values, count);
   const bool plain = dictionary.entries.empty();
-  PageSink sink(codec);
+  PageSink sink(compression);
   std::string page;
+  Scratch scratch;
   if (!plain) {
-    for (const int64_t entry : dictionary.entries) AppendPlain(values, entry, entry + 1, page);
+    for (const int64_t entry : dictionary.entries) page += PlainPage("", values, entry, entry + 1, scratch);
     ARROW_RETURN_NOT_OK(sink.AddDictionary(page, std::ssize(dictionary.entries)));
   }
   const int64_t plain_bytes = plain && count > 0 ? values.PlainSize(0, count) : 0;
@@ -340,12 +342,13 @@ Result<ParquetChunk> EncodePages(const Values& values, const arrow::Array& colum
         begin + (validity != nullptr ? arrow::internal::CountSetBits(validity, offset, rows) : rows);
     StartPage(leaf, validity, offset, rows, page);
     if (plain) {
-      AppendPlain(values, begin, end, page);
+      ARROW_RETURN_NOT_OK(sink.AddData(PlainPage(page, values, begin, end, scratch), rows, Encoding::PLAIN));
     } else {
       const int bit_width = std::max<int>(1, std::bit_width(dictionary.entries.size() - 1));
-      AppendIndexes(std::span(dictionary.indexes).subspan(begin, end - begin), bit_width, page);
+      page.push_back(static_cast<char>(bit_width));
+      AppendHybrid(std::span(dictionary.indexes).subspan(begin, end - begin), bit_width, page);
+      ARROW_RETURN_NOT_OK(sink.AddData(page, rows, Encoding::RLE_DICTIONARY));
     }
-    ARROW_RETURN_NOT_OK(sink.AddData(page, rows, plain ? Encoding::PLAIN : Encoding::RLE_DICTIONARY));
     begin = end;
   }
   parquet::EncodedStatistics statistics;
@@ -356,11 +359,12 @@ Result<ParquetChunk> EncodePages(const Values& values, const arrow::Array& colum
 
 Result<ArrayPtr> WithoutNulls(const ArrayPtr& values) {
   if (values->null_count() == 0) return values;
-  std::vector<int64_t> valid;
-  valid.reserve(values->length() - values->null_count());
-  for (int64_t i = 0; i < values->length(); ++i) {
-    if (values->IsValid(i)) valid.push_back(i);
+  std::vector<int64_t> valid(values->length() - values->null_count() + 1);
+  for (int64_t i = 0, count = 0; i < values->length(); ++i) {
+    valid[count] = i;
+    count += static_cast<int64_t>(arrow::bit_util::GetBit(values->null_bitmap_data(), values->offset() + i));
   }
+  valid.pop_back();
   return TakeRows(values, valid);
 }
 
@@ -376,9 +380,9 @@ bool IsFlatType(const arrow::DataType& type) {
 }
 
 Result<ParquetChunk> EncodeChunk(const ArrayPtr& values, const parquet::ColumnDescriptor& leaf,
-                                 arrow::util::Codec* codec) {
+                                 arrow::Compression::type compression) {
   ARROW_ASSIGN_OR_RAISE(const ArrayPtr dense, WithoutNulls(values));
-  const auto encode = [&](const auto& view) { return EncodePages(view, *values, leaf, codec); };
+  const auto encode = [&](const auto& view) { return EncodePages(view, *values, leaf, compression); };
   const arrow::ArrayData& data = *dense->data();
   switch (leaf.physical_type()) {
     case parquet::Type::INT32:
@@ -390,15 +394,16 @@ Result<ParquetChunk> EncodeChunk(const ArrayPtr& values, const parquet::ColumnDe
     case parquet::Type::DOUBLE:
       return encode(Numbers<double>{data.GetValues<double>(1)});
     case parquet::Type::FIXED_LEN_BYTE_ARRAY:
-      return encode(Decimals{static_cast<const arrow::Decimal128Array&>(*dense), leaf.type_length()});
+      return encode(Decimals{data.GetValues<uint64_t>(1, 2 * data.offset), leaf.type_length()});
     default:
-      return encode(Strings{static_cast<const arrow::BinaryArray&>(*dense)});
+      return encode(Strings(data));
   }
 }
 
 Result<ParquetChunk> EncodeRepeatedChunk(std::string_view value, int64_t num_rows,
-                                         const parquet::ColumnDescriptor& leaf, arrow::util::Codec* codec) {
-  PageSink sink(codec);
+                                         const parquet::ColumnDescriptor& leaf,
+                                         arrow::Compression::type compression) {
+  PageSink sink(compression);
   ARROW_RETURN_NOT_OK(sink.AddDictionary(BytesOf(static_cast<uint32_t>(value.size())).append(value), 1));
   std::string page;
   StartPage(leaf, nullptr, 0, num_rows, page);

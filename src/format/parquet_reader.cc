@@ -3,12 +3,10 @@
 
 #include <arrow/chunked_array.h>
 #include <arrow/io/interfaces.h>
-#include <arrow/io/memory.h>
 #include <arrow/scalar.h>
 #include <arrow/util/key_value_metadata.h>
 #include <parquet/arrow/reader.h>
 #include <parquet/arrow/schema.h>
-#include <parquet/column_reader.h>
 #include <parquet/exception.h>
 #include <parquet/file_reader.h>
 #include <parquet/metadata.h>
@@ -39,12 +37,6 @@ bool IsNan(const arrow::Scalar& value) {
   if (const auto* real = dynamic_cast<const arrow::DoubleScalar*>(&value)) return std::isnan(real->value);
   const auto* real = dynamic_cast<const arrow::FloatScalar*>(&value);
   return real != nullptr && std::isnan(real->value);
-}
-
-int64_t StartOf(const parquet::ColumnChunkMetaData& chunk) {
-  const bool has_dictionary = chunk.has_dictionary_page() && chunk.dictionary_page_offset() > 0 &&
-                              chunk.dictionary_page_offset() < chunk.data_page_offset();
-  return has_dictionary ? chunk.dictionary_page_offset() : chunk.data_page_offset();
 }
 
 class ParquetFile final : public BaseFile {
@@ -166,12 +158,12 @@ class ParquetFile final : public BaseFile {
                               std::optional<std::span<const int64_t>> rows) const {
     const parquet::ColumnDescriptor& leaf = *footer_->schema()->Column(field.column_index);
     const auto stored = footer_->RowGroup(row_group)->ColumnChunk(field.column_index);
-    ARROW_ASSIGN_OR_RAISE(const BufferPtr bytes, ReadPages(*stored));
-    const bool in_snappy = stored->compression() == arrow::Compression::SNAPPY;
-    const auto pages = parquet::PageReader::Open(
-        std::make_shared<arrow::io::BufferReader>(bytes), stored->num_values(),
-        in_snappy ? arrow::Compression::UNCOMPRESSED : stored->compression(), properties_, leaf);
-    return DecodeFlatColumn(*pages, in_snappy, leaf, field.field->type(), rows_[row_group], rows);
+    ARROW_ASSIGN_OR_RAISE(PageReader pages,
+                          PageReader::Open(file_, *stored, stored->total_compressed_size()));
+    const auto decoder =
+        FlatDecoder::Make(std::move(pages), leaf, field.field->type(), rows_[row_group], rows);
+    if (!decoder) return nullptr;
+    return decoder->Next(rows_[row_group]);
   }
 
   /// Announces a row group's expected chunks at its second read. The first is often a filter's, and the last.

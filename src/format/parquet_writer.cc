@@ -85,13 +85,11 @@ class ParquetEncoder final : public FileEncoder {
       return InvalidInput("the column ", field->name(), " cannot hold null");
     }
     if (!IsFlatType(*values->type())) return EncodeWithArrow(column, values);
-    ARROW_ASSIGN_OR_RAISE(const auto codec, arrow::util::Codec::Create(compression_));
-    return Wrap(EncodeChunk(values, Leaf(column), codec.get()));
+    return Wrap(EncodeChunk(values, Leaf(column), compression_));
   }
 
   Result<EncodedColumn> EncodeRepeated(int column, std::string_view value, int64_t num_rows) const override {
-    ARROW_ASSIGN_OR_RAISE(const auto codec, arrow::util::Codec::Create(compression_));
-    return Wrap(EncodeRepeatedChunk(value, num_rows, Leaf(column), codec.get()));
+    return Wrap(EncodeRepeatedChunk(value, num_rows, Leaf(column), compression_));
   }
 
   Result<std::optional<EncodedColumn>> Copy(int column, const BaseFile& file, int row_group,

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <numeric>
+#include <optional>
 #include <utility>
 
 #include <arrow/array/array_base.h>
@@ -7,6 +8,8 @@
 #include <arrow/io/interfaces.h>
 #include <arrow/ipc/reader.h>
 #include <arrow/record_batch.h>
+#include <arrow/table.h>
+#include <arrow/util/parallel.h>
 #include <parquet/arrow/reader.h>
 #include <parquet/metadata.h>
 #include <parquet/properties.h>
@@ -15,6 +18,7 @@
 #include "base/errors.h"
 #include "base/parallel.h"
 #include "format/base_file.h"
+#include "format/parquet_stream.h"
 #include "io/file_reader.h"
 #include "io/input_limits.h"
 
@@ -28,16 +32,20 @@ class ParquetBatches final : public TypedBatches {
     pages.set_page_checksum_verification(true);
     // With these two, memory does not follow the size of the row groups or of the file.
     pages.enable_buffered_stream();
-    parquet::ArrowReaderProperties columns(/*use_threads=*/rules.options.threads != 1);
+    parquet::ArrowReaderProperties columns(/*use_threads=*/false);
     columns.set_pre_buffer(false);
     columns.set_coerce_int96_timestamp_unit(arrow::TimeUnit::MICRO);
 
     parquet::arrow::FileReaderBuilder builder;
     ARROW_RETURN_NOT_OK(builder.Open(file, pages));
     metadata_ = builder.raw_reader()->metadata();
-    columns.set_batch_size(RowsPerBatch(rules.batch_bytes));
+    most_rows_ = RowsPerBatch(rules.batch_bytes);
+    use_threads_ = rules.options.threads != 1;
     ARROW_ASSIGN_OR_RAISE(reader_, builder.properties(columns)->Build());
     ARROW_RETURN_NOT_OK(reader_->GetSchema(&schema_));
+    stored_schema_ = schema_;
+    for (int i = 0; i < schema_->num_fields(); ++i)
+      columns_.push_back(ParquetColumnStream::Make(*reader_, file, i));
     int leaf = 0;
     schema_ = arrow::schema(WithInstants(schema_->fields(), leaf));
     return Status::OK();
@@ -46,14 +54,10 @@ class ParquetBatches final : public TypedBatches {
   SchemaPtr schema() const override { return schema_; }
 
   Result<BatchPtr> Read() override {
-    if (!batches_) {
-      ARROW_ASSIGN_OR_RAISE(batches_, reader_->GetRecordBatchReader());
-    }
-    ARROW_ASSIGN_OR_RAISE(const BatchPtr batch, batches_->Next());
-    if (!batch && rows_ != metadata_->num_rows())
-      return Corrupt("its footer counts ", metadata_->num_rows(), " rows");
+    BatchPtr batch;
+    if (batches_) ARROW_RETURN_NOT_OK(batches_->ReadNext(&batch));
+    if (!batch) ARROW_RETURN_NOT_OK(ReadMore().Value(&batch));
     if (!batch) return nullptr;
-    rows_ += batch->num_rows();
     arrow::ArrayVector columns = batch->columns();
     for (int i = 0; i < batch->num_columns(); ++i) {
       if (const TypePtr& type = schema_->field(i)->type(); !type->Equals(columns[i]->type())) {
@@ -64,13 +68,41 @@ class ParquetBatches final : public TypedBatches {
   }
 
  private:
+  /// Whole row groups where they fit, whose pages then need not be joined.
+  int64_t NextCount() {
+    int64_t count = 0;
+    while (left_in_group_ > 0 || next_group_ < metadata_->num_row_groups()) {
+      if (left_in_group_ <= 0) left_in_group_ = metadata_->RowGroup(next_group_++)->num_rows();
+      if (count > 0 && count + left_in_group_ > most_rows_) break;
+      const int64_t taken = std::clamp<int64_t>(left_in_group_, 0, most_rows_);
+      count += taken;
+      left_in_group_ -= taken;
+    }
+    return count;
+  }
+
+  Result<BatchPtr> ReadMore() {
+    batches_.reset();
+    const int64_t count = NextCount();
+    rows_ += count;
+    if (count == 0 && rows_ != metadata_->num_rows())
+      return Corrupt("its footer counts ", metadata_->num_rows(), " rows");
+    if (count == 0) return nullptr;
+    arrow::ChunkedArrayVector columns(columns_.size());
+    ARROW_RETURN_NOT_OK(arrow::internal::OptionalParallelFor(
+        use_threads_ && count >= kRowsWorthThreads, static_cast<int>(columns.size()),
+        [&](int i) { return Guarded([&] { return columns_[i]->Next(count).Value(&columns[i]); }); }));
+    batches_.emplace(arrow::Table::Make(stored_schema_, std::move(columns), count));
+    return batches_->Next();
+  }
+
   int64_t RowsPerBatch(int64_t batch_bytes) const {
     int64_t widest_row = 1;
     for (int i = 0; i < metadata_->num_row_groups(); ++i) {
       const auto group = metadata_->RowGroup(i);
       widest_row = std::max(widest_row, group->total_byte_size() / std::max<int64_t>(group->num_rows(), 1));
     }
-    return std::clamp<int64_t>(batch_bytes / widest_row, 1, kInputBatchRows);
+    return std::clamp<int64_t>(batch_bytes / widest_row, 1, 2 * kInputBatchRows);
   }
 
   /// Spark and Hive mean an instant by INT96, where Arrow sees a local time. `leaf` counts Parquet's columns.
@@ -95,11 +127,20 @@ class ParquetBatches final : public TypedBatches {
     return fields;
   }
 
+  static constexpr int64_t kRowsWorthThreads = 1024;
+
   std::shared_ptr<parquet::FileMetaData> metadata_;
   std::unique_ptr<parquet::arrow::FileReader> reader_;
-  std::shared_ptr<arrow::RecordBatchReader> batches_;
+  std::vector<std::unique_ptr<ParquetColumnStream>> columns_;
+  SchemaPtr stored_schema_;
   SchemaPtr schema_;
+  int64_t most_rows_ = 0;
+  bool use_threads_ = false;
+
+  int next_group_ = 0;
+  int64_t left_in_group_ = 0;
   int64_t rows_ = 0;
+  std::optional<arrow::TableBatchReader> batches_;  ///< Several only where a column's text passes 2 GiB.
 };
 
 class ArrowBatches final : public TypedBatches {

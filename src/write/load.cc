@@ -6,6 +6,7 @@
 #include <map>
 #include <mutex>
 
+#include <absl/container/flat_hash_map.h>
 #include <arrow/array/array_binary.h>
 #include <arrow/record_batch.h>
 
@@ -144,28 +145,50 @@ class Loader {
     if (buckets_ != nullptr) {
       ARROW_ASSIGN_OR_RAISE(bucket_of, buckets_->Buckets(*rows.keys));
     }
-    std::vector<std::map<int32_t, std::vector<int64_t>>> selections(rows.partitions.paths.size());
+    struct Share {
+      int32_t partition;
+      int32_t bucket;
+      std::vector<int64_t> rows;
+      arrow::ArrayVector columns;
+    };
+    std::vector<Share> shares;
+    const int64_t bucket_count = bucket_of.empty() ? 1 : std::ranges::max(bucket_of) + 1;
+    absl::flat_hash_map<int64_t, size_t> share_of;
     for (int64_t row = 0; row < rows.size(); ++row) {
       if (rows.intents[row].kind.deletes) {
         ++dropped_;
-      } else {
-        selections[rows.partitions.of_row[row]][bucket_of.empty() ? -1 : bucket_of[row]].push_back(row);
+        continue;
+      }
+      const int32_t partition = rows.partitions.of_row[row];
+      const int32_t bucket = bucket_of.empty() ? -1 : bucket_of[row];
+      const auto [slot, is_new] = share_of.try_emplace((partition * bucket_count) + bucket, shares.size());
+      if (is_new) shares.push_back({partition, bucket});
+      shares[slot->second].rows.push_back(row);
+    }
+    // A column at a time, which then stays in the cache.
+    arrow::ArrayVector columns = rows.data->columns();
+    const int key_column = rows.KeyColumn();
+    if (key_column < 0) columns.push_back(rows.keys);
+    for (const ArrayPtr& values : columns) {
+      for (Share& share : shares) {
+        ARROW_ASSIGN_OR_RAISE(share.columns.emplace_back(),
+                              std::ssize(share.rows) == rows.size() ? values : TakeRows(values, share.rows));
       }
     }
-    for (size_t partition = 0; partition < selections.size(); ++partition) {
-      for (const auto& [bucket, selection] : selections[partition]) {
-        ARROW_ASSIGN_OR_RAISE(const InputRows piece,
-                              std::ssize(selection) == rows.size() ? rows : rows.Take(selection));
-        Add(rows.partitions.paths[partition], bucket, piece);
-      }
+    for (Share& share : shares) {
+      InputRows piece{.keys = AsStrings(key_column < 0 ? share.columns.back() : share.columns[key_column]),
+                      .intents = std::vector<Intent>(share.rows.size())};
+      share.columns.resize(rows.data->num_columns());
+      piece.data = arrow::RecordBatch::Make(rows.data->schema(), piece.size(), std::move(share.columns));
+      Add(rows.partitions.paths[share.partition], share.bucket, piece);
     }
     return Status::OK();
   }
 
   void Add(const std::string& partition, int32_t bucket, const InputRows& piece) {
     constexpr int64_t kArrayOverhead = 400;
-    const int64_t bytes =
-        SizeInBytes(*piece.data) + (kArrayOverhead * (piece.data->num_columns() + kMetaColumnCount));
+    const int64_t bytes = SizeInBytes(*piece.data) + (piece.KeyColumn() < 0 ? SizeInBytes(*piece.keys) : 0) +
+                          (kArrayOverhead * (piece.data->num_columns() + kMetaColumnCount));
     RowSetPtr rows = piece.AsRows(job_.snapshot().schema.stored);
     const std::scoped_lock lock(mutex_);
     auto found = destinations_.find({partition, bucket});

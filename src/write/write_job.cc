@@ -2,16 +2,17 @@
 
 #include <algorithm>
 #include <charconv>
-#include <cstring>
+#include <limits>
 
 #include <arrow/array/array_binary.h>
-#include <arrow/array/builder_binary.h>
 #include <arrow/array/util.h>
+#include <arrow/buffer.h>
 #include <arrow/chunked_array.h>
 #include <arrow/record_batch.h>
 #include <arrow/type.h>
 
 #include "base/parallel.h"
+#include "base/short_copy.h"
 #include "format/avro_schema.h"
 #include "storage/memory.h"
 #include "storage/spill_file.h"
@@ -31,17 +32,33 @@ constexpr int64_t kFooterBytesPerKey = 5;
 Result<ArrayPtr> Numbered(const std::string& prefix, int64_t first, int64_t count,
                           const arrow::StringArray* given) {
   constexpr size_t kDigits = 20;
-  std::string text = prefix + std::string(kDigits, ' ');
-  arrow::StringBuilder builder;
-  ARROW_RETURN_NOT_OK(builder.Reserve(count));
-  ARROW_RETURN_NOT_OK(builder.ReserveData(count * std::ssize(prefix + std::to_string(first + count)) +
-                                          (given != nullptr ? given->total_values_length() : 0)));
-  for (int64_t row = 0; row < count; ++row) {
-    const char* end = std::to_chars(text.data() + prefix.size(), text.data() + text.size(), first + row).ptr;
-    builder.UnsafeAppend(given != nullptr && given->IsValid(row) ? given->GetView(row)
-                                                                 : std::string_view(text.c_str(), end));
+  std::string text = prefix + std::to_string(first);
+  size_t size = text.size();
+  text.resize(prefix.size() + kDigits + kLooseBytes);
+  const int64_t room = (count * std::ssize(prefix + std::to_string(first + count))) +
+                       (given != nullptr ? given->total_values_length() : 0);
+  if (room > std::numeric_limits<int32_t>::max())
+    return Status::CapacityError("a column would hold more than 2 GiB");
+  ARROW_ASSIGN_OR_RAISE(BufferPtr offsets, arrow::AllocateBuffer((count + 1) * 4));
+  ARROW_ASSIGN_OR_RAISE(BufferPtr bytes, arrow::AllocateBuffer(room + int64_t{kLooseBytes}));
+  auto* offset = offsets->mutable_data_as<int32_t>();
+  char* const start = bytes->mutable_data_as<char>();
+  char* next = start;
+  *offset = 0;
+  for (int64_t number = first; number < first + count; ++number) {
+    // Only the last digit is put in for each, or the copy would wait for it.
+    const int64_t digit = number % 10;
+    if (digit == 0) size = std::to_chars(&text[prefix.size()], &text.back(), number).ptr - text.data();
+    if (given != nullptr && given->IsValid(number - first)) {
+      next = CopyShort(given->GetView(number - first), next);
+    } else {
+      next = CopyLoosely({text.data(), size}, &text.back(), next);
+      next[-1] = static_cast<char>('0' + digit);
+    }
+    *++offset = static_cast<int32_t>(next - start);
   }
-  return builder.Finish();
+  return std::make_shared<arrow::StringArray>(count, std::move(offsets),
+                                              arrow::SliceBuffer(std::move(bytes), 0, next - start));
 }
 
 }  // namespace

@@ -4,7 +4,7 @@ set(parsers
   format/avro_block format/avro_decoder format/avro_encoder format/avro_schema format/avro_to_arrow
   format/avro_type format/avro_value format/base64 format/bloom_filter format/bloom_hash format/column_buffers
   format/delete_block format/hfile_reader format/hfile_writer format/java_value format/kryo format/log_file
-  format/properties format/snappy format/utf8)
+  format/properties format/snappy_decoder format/snappy_encoder format/utf8)
 list(TRANSFORM parsers REPLACE ".+" "${PROJECT_SOURCE_DIR}/src/\\0.cc")
 
 if(CMAKE_CXX_FLAGS_RELEASE MATCHES "-fsanitize")

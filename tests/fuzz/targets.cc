@@ -135,7 +135,7 @@ Result<std::string> ParseCommit(const BufferPtr& bytes) {
   return "";
 }
 
-/// Our decoder must say what the library's does.
+/// Our decoder must say what the library's does, and that must undo our encoder.
 FuzzTarget SnappyTarget() {
   const std::shared_ptr codec = arrow::util::Codec::Create(arrow::Compression::SNAPPY).ValueOrDie();
   const auto data = [](std::string& text) { return reinterpret_cast<uint8_t*>(text.data()); };
@@ -147,11 +147,19 @@ FuzzTarget SnappyTarget() {
   sample.resize(codec->Compress(std::ssize(text), data(text), std::ssize(sample), data(sample)).ValueOrDie());
   return {
       "snappy", sample, [codec, data](const BufferPtr& bytes) -> Result<std::string> {
-        std::string scratch;
+        Scratch scratch;
         std::string theirs(32 * bytes->size(), 0);
         const auto ours = DecodeSnappy(std::string_view(*bytes), scratch);
         const auto size = codec->Decompress(bytes->size(), bytes->data(), std::ssize(theirs), data(theirs));
         Require(!ours || (size.ok() && *ours == theirs.substr(0, *size)), "the library gives the same bytes");
+        if (Scratch packed; bytes->size() > 0) {
+          const std::string_view block = EncodeSnappy(std::string_view(*bytes), /*search=*/true, packed);
+          const auto back =
+              codec->Decompress(std::ssize(block), reinterpret_cast<const uint8_t*>(block.data()),
+                                std::ssize(theirs), data(theirs));
+          Require(back.ok() && theirs.substr(0, *back) == std::string_view(*bytes),
+                  "the library reads our block");
+        }
         if (!ours) return Corrupt("malformed Snappy");
         return "";
       }};

@@ -1,8 +1,8 @@
-#include "format/snappy.h"
-
 #include <array>
 #include <cstdint>
 #include <cstring>
+
+#include "format/snappy.h"
 
 namespace cowl {
 namespace {
@@ -98,7 +98,7 @@ void Repeat(char* to, size_t offset, size_t length) {
 
 }  // namespace
 
-std::optional<std::string_view> DecodeSnappy(std::string_view block, std::string& scratch) {
+std::optional<std::string_view> DecodeSnappy(std::string_view block, Scratch& scratch) {
   size_t size = 0;
   for (int shift = 0, more = 0x80; more != 0; shift += 7, block.remove_prefix(1)) {
     if (block.empty() || shift > 28) return std::nullopt;
@@ -109,6 +109,7 @@ std::optional<std::string_view> DecodeSnappy(std::string_view block, std::string
 
   const char* in = block.data();
   const char* const end = in + block.size();
+  char* out = nullptr;
   size_t at = 0;
   while (in < end) {
     std::array<char, 5> padded{};
@@ -119,19 +120,19 @@ std::optional<std::string_view> DecodeSnappy(std::string_view block, std::string
     in += element.head;
     if (element.is_copy) {
       if (element.offset == 0 || element.offset > at) return std::nullopt;
-      Repeat(&scratch[at], element.offset, element.length);
+      Repeat(out + at, element.offset, element.length);
     } else {
       if (element.length > left - element.head) return std::nullopt;
       if (element.length == size && in + size == end) return std::string_view(in, size);
-      if (scratch.size() < size + 16) scratch.resize(size + 16);
-      std::memcpy(&scratch[at], in, element.length);
+      if (out == nullptr) out = scratch.Room(size + 16);
+      std::memcpy(out + at, in, element.length);
       in += element.length;
     }
     at += element.length;
-    DecodeCommon(in, end, scratch.data(), at, size);
+    DecodeCommon(in, end, out, at, size);
   }
   if (at != size) return std::nullopt;
-  return std::string_view(scratch.data(), size);
+  return std::string_view(out, size);
 }
 
 }  // namespace cowl
