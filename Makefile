@@ -82,6 +82,7 @@ lint: everything
 	"$(PYTHON)" -m ruff format --check --quiet
 	"$(PYTHON)" -m ruff check
 	"$(PYTHON)" -m mypy
+	"$(PYTHON)" scripts/layers.py
 	"$(PYTHON)" scripts/tidy.py $(FILES)
 
 format:

@@ -1,7 +1,9 @@
-# The core library. A layer includes only those before it in this list; docs/architecture.md says what each is for.
-set(layers base storage storage/remote format table timeline slices merge metadata scan index write services distributed io catalog api)
-list(TRANSFORM layers APPEND "/*.cc" OUTPUT_VARIABLE patterns)
-file(GLOB core_sources CONFIGURE_DEPENDS ${patterns})
+# The layers, lowest first. Each includes only those before it, which scripts/layers.py checks against these lists.
+set(core_layers base storage format table timeline slices merge metadata scan index write services distributed io catalog api)
+set(upper_layers sql ingest)
+
+list(TRANSFORM core_layers APPEND "/*.cc" OUTPUT_VARIABLE patterns)
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS ${patterns})
 
 add_library(cowl_core STATIC ${core_sources})
 cowl_compile_together(cowl_core)
@@ -19,7 +21,8 @@ target_link_libraries(cowl_core PRIVATE cowl_thrift)
 
 # Spark SQL on top of the core, and ingest on top of that. They load DuckDB and librdkafka at first use, so nothing
 # links to those.
-file(GLOB sql_sources CONFIGURE_DEPENDS sql/*.cc ingest/*.cc)
+list(TRANSFORM upper_layers APPEND "/*.cc" OUTPUT_VARIABLE patterns)
+file(GLOB_RECURSE sql_sources CONFIGURE_DEPENDS ${patterns})
 add_library(cowl_sql STATIC ${sql_sources})
 cowl_compile_together(cowl_sql)
 target_include_directories(cowl_sql PRIVATE .)
