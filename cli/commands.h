@@ -10,6 +10,7 @@ void AddIngestCommand(Commands& commands);
 void AddReadCommands(Commands& commands);
 void AddInspectCommands(Commands& commands);
 void AddMaintainCommands(Commands& commands);
+void AddConfigCommand(Commands& commands);
 void AddHistoryCommands(Commands& commands);
 void AddIndexCommand(Commands& commands);
 void AddSqlCommand(Commands& commands);

@@ -1,6 +1,5 @@
 #include "console.h"
 
-#include <array>
 #include <atomic>
 #include <cerrno>
 #include <csignal>
@@ -147,21 +146,6 @@ void Console::ClearInterrupt() {
 
 void Console::EndIfInterrupted() {
   if (Interrupted()) EndBy(caught_signal);
-}
-
-std::string WithCommas(int64_t number) { return fmt::format("{}", fmt::group_digits(number)); }
-
-std::string Counted(int64_t number, std::string_view noun) {
-  return fmt::format("{} {}{}", WithCommas(number), noun, number == 1 ? "" : "s");
-}
-
-std::string ByteSize(int64_t bytes) {
-  if (bytes < 1024) return fmt::format("{} B", bytes);
-  constexpr std::array kUnits = {"KiB", "MiB", "GiB", "TiB"};
-  double size = static_cast<double>(bytes) / 1024;
-  size_t unit = 0;
-  for (; size >= 1024 && unit + 1 < kUnits.size(); ++unit) size /= 1024;
-  return fmt::format("{:.1f} {}", size, kUnits[unit]);
 }
 
 }  // namespace cowl::cli

@@ -51,11 +51,4 @@ class Console {
   std::unique_ptr<ProgressBar> progress_;
 };
 
-/// "1,234,567".
-std::string WithCommas(int64_t number);
-/// "1 file", "2,000 files".
-std::string Counted(int64_t number, std::string_view noun);
-/// "812 B", "1.5 MiB".
-std::string ByteSize(int64_t bytes);
-
 }  // namespace cowl::cli

@@ -78,10 +78,8 @@ Status CreateFlags::CheckAgainst(const TableInfo& table) const {
   ARROW_RETURN_NOT_OK(CheckSame("--key", Joined(ParseNames(key)), Joined(table.key)));
   ARROW_RETURN_NOT_OK(CheckSame("--ordering", Joined(ParseNames(ordering)), Joined(table.ordering)));
   ARROW_RETURN_NOT_OK(CheckSame("--partition", Joined(ParseNames(partition)), Joined(table.partition)));
-  ARROW_RETURN_NOT_OK(CheckSame("--type", type, ShortName(table.type)));
+  ARROW_RETURN_NOT_OK(CheckSame("--type", type, table.type == TableType::kMergeOnRead ? "mor" : "cow"));
   return CheckSame("--table-version", version, std::to_string(table.version));
 }
-
-std::string ShortName(TableType type) { return type == TableType::kMergeOnRead ? "mor" : "cow"; }
 
 }  // namespace cowl::cli

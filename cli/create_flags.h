@@ -34,7 +34,4 @@ struct CreateFlags {
   std::string index;
 };
 
-/// "cow" or "mor", as --type has it.
-std::string ShortName(TableType type);
-
 }  // namespace cowl::cli

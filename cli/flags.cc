@@ -5,16 +5,9 @@
 
 #include "console.h"
 #include "cowl/index.h"
+#include "words.h"
 
 namespace cowl::cli {
-namespace {
-
-std::string Trimmed(std::string_view text) {
-  text.remove_prefix(std::min(text.find_first_not_of(' '), text.size()));
-  return std::string(text.substr(0, text.find_last_not_of(' ') + 1));
-}
-
-}  // namespace
 
 void TableFlags::DeclarePath(Syntax& syntax) { syntax.Argument("TABLE", &path, "The table's folder"); }
 

@@ -10,6 +10,7 @@
 #include "console.h"
 #include "flags.h"
 #include "report.h"
+#include "words.h"
 
 namespace cowl::cli {
 namespace {

@@ -13,6 +13,7 @@
 #include "flags.h"
 #include "input_flags.h"
 #include "report.h"
+#include "words.h"
 
 namespace cowl::cli {
 namespace {
@@ -45,14 +46,10 @@ Result<int64_t> ParseAmount(std::string_view flag, std::string_view text,
 
 /// What was typed is not repeated, because it may be a secret.
 Status AddProperty(const std::string& place, std::string_view line, Settings& properties) {
-  const auto trimmed = [](std::string_view text) {
-    text.remove_prefix(std::min(text.find_first_not_of(" \t\r"), text.size()));
-    return std::string(text.substr(0, text.find_last_not_of(" \t\r") + 1));
-  };
-  if (trimmed(line).empty() || trimmed(line).starts_with('#')) return Status::OK();
+  if (Trimmed(line).empty() || Trimmed(line).starts_with('#')) return Status::OK();
   const size_t equals = line.find('=');
   if (equals == std::string_view::npos) return UsageError(place + " needs KEY=VALUE");
-  properties[trimmed(line.substr(0, equals))] = trimmed(line.substr(equals + 1));
+  properties[Trimmed(line.substr(0, equals))] = Trimmed(line.substr(equals + 1));
   return Status::OK();
 }
 

@@ -9,6 +9,7 @@
 #include "console.h"
 #include "flags.h"
 #include "report.h"
+#include "words.h"
 
 namespace cowl::cli {
 namespace {

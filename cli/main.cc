@@ -10,6 +10,7 @@ int main(int argc, char** argv) {
   AddSqlCommand(commands);
   AddInspectCommands(commands);
   AddMaintainCommands(commands);
+  AddConfigCommand(commands);
   AddHistoryCommands(commands);
   AddIndexCommand(commands);
   AddSyncCommand(commands);

@@ -9,7 +9,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "console.h"
+#include "words.h"
 
 namespace cowl::cli {
 namespace {

@@ -7,6 +7,7 @@
 #include "cowl/catalog.h"
 #include "flags.h"
 #include "report.h"
+#include "words.h"
 
 namespace cowl::cli {
 namespace {

@@ -12,6 +12,7 @@
 #include "flags.h"
 #include "input_flags.h"
 #include "report.h"
+#include "words.h"
 
 namespace cowl::cli {
 namespace {
@@ -170,9 +171,6 @@ class WriteCommand final : public Command {
     // That is what a failed export leaves.
     if (!schema && input.rows->schema()->num_fields() == 0) {
       return Status::Invalid("the input has nothing in it, and a new table needs at least one column");
-    }
-    if (whole_table_ && input.rows->schema()->num_fields() == 0) {
-      return Status::Invalid("the input has nothing in it; to empty the table, give a header without rows");
     }
     write_.describe_row = std::move(input.describe_row);
     write_.set_aside = std::move(input.set_aside);

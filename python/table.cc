@@ -102,10 +102,6 @@ nb::dict WriteRows(const Handle& handle, nb::handle rows, const nb::dict& how) {
     TableInfo info;
     if (data.is_files()) ARROW_RETURN_NOT_OK(handle.table.Info().Value(&info));
     ARROW_ASSIGN_OR_RAISE(const Rows input, data.Open(handle.options, info.schema, info.key, write));
-    // That is what a failed export leaves.
-    if (write.operation == WriteOperation::kOverwriteTable && input->schema()->num_fields() == 0) {
-      return Status::Invalid("the input has nothing in it; to empty the table, give columns without rows");
-    }
     if (!dry_run) return handle.table.Write(input, write);
     ARROW_ASSIGN_OR_RAISE(const WritePreview preview, handle.table.Preview(input, write));
     return preview.counts;

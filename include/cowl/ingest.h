@@ -9,7 +9,7 @@
 
 #include "cowl/table.h"
 
-// Mirrors a source into a table, exactly once. docs/ingest.md has the details. Link with the SQL library.
+// Mirrors a source into a table, exactly once.
 
 namespace cowl {
 

@@ -38,7 +38,7 @@ struct FileOption {
   std::string_view help;
 };
 
-/// All that InputOptions::file_options takes. docs/input.md has the details.
+/// All that InputOptions::file_options takes.
 std::vector<FileOption> FileOptions();
 
 struct Input {

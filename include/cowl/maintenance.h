@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-// What Table::Cluster, Maintain, Diagnose and Erase take and give. docs/maintenance.md describes them.
+// What Table::Cluster, Maintain, Diagnose and Erase take and give.
 
 namespace cowl {
 

@@ -43,7 +43,7 @@ struct OpenOptions {
   std::function<bool()> cancelled;  ///< Polled between steps; true stops the operation.
   /// Credentials and endpoints, such as `aws_endpoint_url`, in any case. docs/storage.md lists them.
   Settings storage_options;
-  std::shared_ptr<Storage> storage;  ///< Null picks it by the path.
+  std::shared_ptr<Storage> storage;  ///< For Cowl's own tests. Leave it null: the path picks the storage.
 };
 
 enum class TableType : uint8_t { kCopyOnWrite, kMergeOnRead };
@@ -131,7 +131,7 @@ struct ScanOptions {
   /// Unset means all. An empty list gives batches that have only a row count.
   std::optional<std::vector<std::string>> columns;
   bool meta_columns = false;  ///< Whether "all" includes the five `_hoodie_*` columns.
-  std::string where;          ///< A SQL predicate, as docs/reading.md describes.
+  std::string where;          ///< A Spark SQL condition on columns and constants.
   /// False lets rows through that fail `where`, for a caller that tests it again. Files are skipped as ever.
   bool exact_where = true;
   std::string as_of;  ///< By requested time, inclusive.

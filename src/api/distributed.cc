@@ -1,7 +1,7 @@
 #include "cowl/distributed.h"
 
 #include "api/after_commit.h"
-#include "base/parallel.h"
+#include "api/guarded.h"
 #include "distributed/driver.h"
 #include "distributed/scan.h"
 #include "distributed/worker.h"
@@ -17,14 +17,6 @@ namespace {
 
 using distributed::OpenedTask;
 using distributed::TaskKind;
-
-/// Guarded, for work that has a result.
-template <typename Work>
-auto GuardedValue(const Work& work) {
-  decltype(work()) result;
-  const Status status = Guarded([&] { return (result = work()).status(); });
-  return status.ok() ? std::move(result) : status;
-}
 
 class WriteOnWorkers final : public DistributedWrite {
  public:

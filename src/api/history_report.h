@@ -6,8 +6,9 @@
 
 #include "cowl/results.h"
 #include "storage/context.h"
+#include "timeline/commit_metadata.h"
 
-// What the timeline records of past services, for SQL's procedures. Each call gives at most `limit` entries.
+// What the timeline records of past writes and services. Each report has at most `limit` entries.
 
 namespace cowl {
 
@@ -28,6 +29,9 @@ struct RollbackReport {
   int64_t files = 0;
   int64_t partitions = 0;
 };
+
+/// Fills in what a completed write did.
+void AddFigures(const CommitMetadata& commit, InstantInfo& info);
 
 /// The completed cleans, newest first.
 Result<std::vector<CleanReport>> ReportCleans(const Context& context, bool with_archived, size_t limit);

@@ -6,8 +6,8 @@
 #include <arrow/record_batch.h>
 #include <arrow/table.h>
 
+#include "api/guarded.h"
 #include "base/errors.h"
-#include "base/parallel.h"
 #include "index/indexes.h"
 #include "index/lookup.h"
 #include "scan/change_data.h"
@@ -81,16 +81,12 @@ Result<bool> Table::Exists(const std::string& path, OpenOptions options) {
 const std::string& Table::path() const { return context_->base; }
 
 Result<Rows> Table::Scan(const ScanOptions& options) const {
-  Rows rows;
-  ARROW_RETURN_NOT_OK(Guarded([&]() -> Status {
-    const auto start = [&](const TableState& state) -> Result<Rows> {
-      if (options.query == Query::kChangeData) return ScanChanges(state, options);
-      ARROW_ASSIGN_OR_RAISE(ScanPlan plan, PlanScan(state, options, LocateForRead));
-      return RunScan(std::move(plan));
-    };
-    return StartQuery(*context_, start).Value(&rows);
-  }));
-  return rows;
+  const auto start = [&](const TableState& state) -> Result<Rows> {
+    if (options.query == Query::kChangeData) return ScanChanges(state, options);
+    ARROW_ASSIGN_OR_RAISE(ScanPlan plan, PlanScan(state, options, LocateForRead));
+    return RunScan(std::move(plan));
+  };
+  return GuardedValue([&] { return StartQuery(*context_, start); });
 }
 
 Result<Rows> Table::Get(const std::vector<std::string>& keys, ScanOptions options) const {

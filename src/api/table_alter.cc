@@ -1,8 +1,11 @@
+// The calls of Table that change its schema and its settings.
+
 #include "api/after_commit.h"
 #include "base/errors.h"
 #include "base/parallel.h"
 #include "cowl/table.h"
 #include "write/evolve.h"
+#include "write/table_lock.h"
 #include "write/transaction.h"
 #include "write/write.h"
 
@@ -36,6 +39,13 @@ Status Table::Alter(const std::vector<SchemaChange>& changes) const {
   }));
   if (committed) SyncIfAsked(*this, context);
   return Status::OK();
+}
+
+Status Table::Configure(const Settings& set, const std::vector<std::string>& unset) const {
+  ARROW_ASSIGN_OR_RAISE(const TableConfig config, TableConfig::Load(*context_));
+  ARROW_RETURN_NOT_OK(CheckConfigurable(config, set, unset));
+  ARROW_ASSIGN_OR_RAISE(const LockedTable table, LockedTable::LockUnchecked(*context_, config));
+  return UpdateTableConfig(table.state.context, set, unset);
 }
 
 }  // namespace cowl

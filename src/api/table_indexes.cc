@@ -5,6 +5,7 @@
 #include "metadata/manage.h"
 #include "metadata/metadata_table.h"
 #include "metadata/record_index.h"
+#include "table/settings.h"
 #include "write/table_lock.h"
 
 namespace cowl {
@@ -19,8 +20,6 @@ Result<LockedTable> LockForIndexing(const Context& context) {
 // Where a table states no index type, writes go by its record index to tell whether keys are global. So the
 // type is stored before that index comes or goes.
 
-constexpr const char* kIndexTypeSetting = "hoodie.index.type";
-
 /// True if it stored the type.
 Result<bool> KeepKeysPerPartition(const TableState& state) {
   const TableConfig& config = state.config;
@@ -29,16 +28,17 @@ Result<bool> KeepKeysPerPartition(const TableState& state) {
   ARROW_ASSIGN_OR_RAISE(const bool bucketed, BucketIndex::IsUsedBy(snapshot));
   if (bucketed) return false;
   ARROW_RETURN_NOT_OK(UpdateTableConfig(
-      state.context, {{kIndexTypeSetting, config.has_meta_columns ? "BLOOM" : "SIMPLE"}}, {}));
+      state.context, {{std::string(setting::kIndexType), config.has_meta_columns ? "BLOOM" : "SIMPLE"}}, {}));
   return true;
 }
 
 Status KeepKeysGlobal(const TableState& state) {
   if (state.config.write.index_is_stated || !metadata::HasGlobalRecordIndex(state)) return Status::OK();
   const std::string moves = state.config.Get("hoodie.record.index.update.partition.path", "false");
-  return UpdateTableConfig(
-      state.context,
-      {{kIndexTypeSetting, "GLOBAL_SIMPLE"}, {"hoodie.simple.index.update.partition.path", moves}}, {});
+  return UpdateTableConfig(state.context,
+                           {{std::string(setting::kIndexType), "GLOBAL_SIMPLE"},
+                            {"hoodie.simple.index.update.partition.path", moves}},
+                           {});
 }
 
 }  // namespace
@@ -52,7 +52,7 @@ Status Table::CreateIndex(const std::string& name, const IndexOptions& options) 
   if (status.ok() || !stored) return status;
   ARROW_ASSIGN_OR_RAISE(const TableConfig config, TableConfig::Load(*context_));
   if (!metadata::Has(config, metadata::kRecordIndex))
-    ARROW_RETURN_NOT_OK(UpdateTableConfig(table.state.context, {}, {kIndexTypeSetting}));
+    ARROW_RETURN_NOT_OK(UpdateTableConfig(table.state.context, {}, {std::string(setting::kIndexType)}));
   return status;
 }
 

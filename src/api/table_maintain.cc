@@ -1,13 +1,14 @@
-// The calls of Table that cluster, maintain, diagnose and erase.
+// The calls of Table that compact, cluster, maintain, diagnose and erase.
 
 #include <algorithm>
 
 #include "api/after_commit.h"
+#include "api/guarded.h"
 #include "base/errors.h"
-#include "base/parallel.h"
 #include "cowl/catalog.h"
 #include "cowl/table.h"
 #include "services/clustering.h"
+#include "services/compaction.h"
 #include "services/doctor.h"
 #include "services/erase.h"
 #include "services/maintain.h"
@@ -45,9 +46,16 @@ Result<std::optional<Finding>> CatalogDrift(const Table& table, const Context& c
 
 }  // namespace
 
+Result<CompactionResult> Table::Compact(const CompactOptions& options) const {
+  ARROW_ASSIGN_OR_RAISE(CompactionResult result,
+                        GuardedValue([&] { return cowl::Compact(*context_, options); }));
+  if (options.run && !result.instant.empty()) SyncIfAsked(*this, *context_);
+  return result;
+}
+
 Result<ClusterResult> Table::Cluster(const ClusterOptions& options) const {
-  ClusterResult result;
-  ARROW_RETURN_NOT_OK(Guarded([&] { return cowl::Cluster(*context_, options).Value(&result); }));
+  ARROW_ASSIGN_OR_RAISE(ClusterResult result,
+                        GuardedValue([&] { return cowl::Cluster(*context_, options); }));
   if (options.run && !result.instant.empty()) SyncIfAsked(*this, *context_);
   return result;
 }
@@ -69,19 +77,16 @@ Result<std::vector<ServiceRun>> Table::Maintain() const {
 }
 
 Result<std::vector<Finding>> Table::Diagnose(const DiagnoseOptions& options) const {
-  std::vector<Finding> findings;
-  ARROW_RETURN_NOT_OK(Guarded([&]() -> Status {
-    ARROW_ASSIGN_OR_RAISE(findings, cowl::Diagnose(*context_, options));
+  return GuardedValue([&]() -> Result<std::vector<Finding>> {
+    ARROW_ASSIGN_OR_RAISE(auto findings, cowl::Diagnose(*context_, options));
     ARROW_ASSIGN_OR_RAISE(auto drift, CatalogDrift(*this, *context_, options));
     if (drift) findings.push_back(std::move(*drift));
-    return Status::OK();
-  }));
-  return findings;
+    return findings;
+  });
 }
 
 Result<EraseResult> Table::Erase(const EraseOptions& options) const {
-  EraseResult result;
-  ARROW_RETURN_NOT_OK(Guarded([&] { return cowl::Erase(*context_, options).Value(&result); }));
+  ARROW_ASSIGN_OR_RAISE(EraseResult result, GuardedValue([&] { return cowl::Erase(*context_, options); }));
   if (!result.instant.empty()) SyncIfAsked(*this, *context_);
   return result;
 }

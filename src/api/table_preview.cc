@@ -4,8 +4,8 @@
 
 #include <arrow/record_batch.h>
 
+#include "api/guarded.h"
 #include "base/errors.h"
-#include "base/parallel.h"
 #include "cowl/table.h"
 #include "index/lookup.h"
 #include "merge/slice_reader.h"
@@ -14,6 +14,7 @@
 #include "write/checkpoint.h"
 #include "write/evolve.h"
 #include "write/recovery.h"
+#include "write/write_commit.h"
 
 namespace cowl {
 namespace {
@@ -34,6 +35,7 @@ Result<WritePreview> PreviewRows(const Context& context, const Rows& rows, const
   if (!rows) return InvalidInput("the reader of the rows to write is null");
   ARROW_ASSIGN_OR_RAISE(const TableState state, TableState::Load(context));
   ARROW_RETURN_NOT_OK(CheckWritable(context, state.config));
+  ARROW_RETURN_NOT_OK(CheckOverwriteInput(options.operation, rows->schema()->num_fields() > 0));
   ARROW_ASSIGN_OR_RAISE(const Snapshot base, OpenSnapshot(state));
   ARROW_ASSIGN_OR_RAISE(const TableSchema schema, SchemaForWrite(base, *rows->schema(), options));
   const Snapshot snapshot{base.view, schema};
@@ -59,7 +61,7 @@ Result<WritePreview> PreviewRows(const Context& context, const Rows& rows, const
     for (const Intent& intent : part->intents)
       ++(intent.kind.deletes ? preview.counts.ignored : preview.counts.inserted);
   }
-  if (operation == WriteOperation::kOverwrite || operation == WriteOperation::kOverwriteTable) {
+  if (Overwrites(operation)) {
     const bool all = operation == WriteOperation::kOverwriteTable || state.config.partition_fields.empty();
     ARROW_RETURN_NOT_OK(CountReplaced(base, partitions, all, preview.counts.deleted));
   }
@@ -69,9 +71,7 @@ Result<WritePreview> PreviewRows(const Context& context, const Rows& rows, const
 }  // namespace
 
 Result<WritePreview> Table::Preview(const Rows& rows, const WriteOptions& options) const {
-  WritePreview preview;
-  ARROW_RETURN_NOT_OK(Guarded([&] { return PreviewRows(*context_, rows, options).Value(&preview); }));
-  return preview;
+  return GuardedValue([&] { return PreviewRows(*context_, rows, options); });
 }
 
 Result<std::string> Table::ReadCheckpoint(const std::string& name) const {

@@ -1,7 +1,7 @@
 // The calls of Table that shorten or undo its history.
 
 #include "api/after_commit.h"
-#include "base/parallel.h"
+#include "api/guarded.h"
 #include "cowl/table.h"
 #include "services/archival.h"
 #include "services/clean.h"
@@ -10,13 +10,6 @@
 
 namespace cowl {
 namespace {
-
-template <typename Work>
-auto RunService(const Work& work) -> decltype(work()) {
-  typename decltype(work())::ValueType value;
-  ARROW_RETURN_NOT_OK(Guarded([&] { return work().Value(&value); }));
-  return value;
-}
 
 /// Partitions and columns may have come or gone.
 Result<UndoResult> SyncedAfterUndo(const Table& table, const Context& context, Result<UndoResult> result) {
@@ -27,34 +20,34 @@ Result<UndoResult> SyncedAfterUndo(const Table& table, const Context& context, R
 }  // namespace
 
 Result<CleanResult> Table::Clean(const CleanOptions& options) const {
-  return RunService([&] { return cowl::Clean(*context_, options); });
+  return GuardedValue([&] { return cowl::Clean(*context_, options); });
 }
 
 Result<ArchiveResult> Table::Archive(const ArchiveOptions& options) const {
-  return RunService([&] { return cowl::Archive(*context_, options); });
+  return GuardedValue([&] { return cowl::Archive(*context_, options); });
 }
 
 Result<SavepointInfo> Table::CreateSavepoint(const SavepointOptions& options) const {
-  return RunService([&] { return cowl::CreateSavepoint(*context_, options); });
+  return GuardedValue([&] { return cowl::CreateSavepoint(*context_, options); });
 }
 
 Result<std::vector<SavepointInfo>> Table::Savepoints() const {
   ARROW_ASSIGN_OR_RAISE(const TableState state, TableState::Load(*context_));
-  return RunService([&] { return ListSavepoints(state.timeline); });
+  return GuardedValue([&] { return ListSavepoints(state.timeline); });
 }
 
 Result<SavepointInfo> Table::DeleteSavepoint(const std::string& commit, const UndoOptions& options) const {
-  return RunService([&] { return cowl::DeleteSavepoint(*context_, commit, options.dry_run); });
+  return GuardedValue([&] { return cowl::DeleteSavepoint(*context_, commit, options.dry_run); });
 }
 
 Result<UndoResult> Table::Restore(const std::string& commit, const UndoOptions& options) const {
-  return SyncedAfterUndo(*this, *context_,
-                         RunService([&] { return RestoreToSavepoint(*context_, commit, options.dry_run); }));
+  return SyncedAfterUndo(
+      *this, *context_, GuardedValue([&] { return RestoreToSavepoint(*context_, commit, options.dry_run); }));
 }
 
 Result<UndoResult> Table::Rollback(const std::string& instant, const UndoOptions& options) const {
   return SyncedAfterUndo(*this, *context_,
-                         RunService([&] { return RollBackInstant(*context_, instant, options.dry_run); }));
+                         GuardedValue([&] { return RollBackInstant(*context_, instant, options.dry_run); }));
 }
 
 }  // namespace cowl

@@ -1,4 +1,4 @@
-// The calls of Table that change it.
+// The calls of Table that change its rows, and what follows their commits.
 
 #include "api/after_commit.h"
 #include "base/errors.h"
@@ -94,20 +94,6 @@ Result<WriteResult> Table::Modify(const std::function<Result<Rows>()>& changes,
 Result<WriteResult> Table::DropPartitions(const std::vector<std::string>& partitions) const {
   FinishPlansBeforeReplacing(*context_);
   return Run(*this, *context_, [&] { return cowl::DropPartitions(*context_, partitions); });
-}
-
-Result<CompactionResult> Table::Compact(const CompactOptions& options) const {
-  CompactionResult result;
-  ARROW_RETURN_NOT_OK(Guarded([&] { return cowl::Compact(*context_, options).Value(&result); }));
-  if (options.run && !result.instant.empty()) SyncIfAsked(*this, *context_);
-  return result;
-}
-
-Status Table::Configure(const Settings& set, const std::vector<std::string>& unset) const {
-  ARROW_ASSIGN_OR_RAISE(const TableConfig config, TableConfig::Load(*context_));
-  ARROW_RETURN_NOT_OK(CheckConfigurable(config, set, unset));
-  ARROW_ASSIGN_OR_RAISE(const LockedTable table, LockedTable::LockUnchecked(*context_, config));
-  return UpdateTableConfig(table.state.context, set, unset);
 }
 
 }  // namespace cowl

@@ -12,6 +12,7 @@
 #include <arrow/compute/initialize.h>
 #include <arrow/record_batch.h>
 #include <arrow/util/bit_util.h>
+#include <arrow/util/bitmap_ops.h>
 #include <arrow/util/byte_size.h>
 
 #include "base/short_copy.h"
@@ -126,6 +127,13 @@ Result<BatchPtr> Concat(const std::vector<BatchPtr>& pieces, const SchemaPtr& sc
     ARROW_ASSIGN_OR_RAISE(columns[i], Concat(parts, schema->field(i)->type()));
   }
   return arrow::RecordBatch::Make(schema, rows, std::move(columns));
+}
+
+Result<BufferPtr> ValidityFromZero(const arrow::Array& values) {
+  if (values.null_count() == 0) return nullptr;
+  if (values.offset() == 0) return values.null_bitmap();
+  return arrow::internal::CopyBitmap(arrow::default_memory_pool(), values.null_bitmap_data(), values.offset(),
+                                     values.length());
 }
 
 int64_t SizeInBytes(const arrow::Array& values) {

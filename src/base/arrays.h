@@ -32,6 +32,9 @@ Result<BatchPtr> TakeRows(const BatchPtr& batch, std::span<const int64_t> rows);
 Result<ArrayPtr> Concat(const arrow::ArrayVector& pieces, const TypePtr& type);
 Result<BatchPtr> Concat(const std::vector<BatchPtr>& pieces, const SchemaPtr& schema);
 
+/// The validity bitmap for a new array of the same rows, whose offset is 0. Null if no value is null.
+Result<BufferPtr> ValidityFromZero(const arrow::Array& values);
+
 /// The bytes that the values take in memory; for a slice, its own part alone.
 int64_t SizeInBytes(const arrow::Array& values);
 int64_t SizeInBytes(const arrow::RecordBatch& batch);

@@ -31,6 +31,8 @@ size_t EditDistance(std::string_view a, std::string_view b) {
 
 }  // namespace
 
+bool IsDigits(std::string_view text) { return !text.empty() && std::ranges::all_of(text, IsDigit); }
+
 std::vector<std::string_view> Split(std::string_view text, char separator) {
   std::vector<std::string_view> pieces;
   for (size_t end = text.find(separator); end != std::string_view::npos; end = text.find(separator)) {

@@ -9,6 +9,10 @@
 namespace cowl {
 
 inline bool IsDigit(char c) { return c >= '0' && c <= '9'; }
+/// By ASCII alone.
+inline bool IsLetter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
+/// One digit or more, and nothing else.
+bool IsDigits(std::string_view text);
 /// Keeps empty pieces, so "" gives one.
 std::vector<std::string_view> Split(std::string_view text, char separator);
 /// The trimmed, non-empty items of a comma-separated list.

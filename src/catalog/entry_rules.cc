@@ -66,9 +66,7 @@ std::string Dotted(const TableName& name) { return name.database + "." + name.ta
 
 Status CheckNewName(std::string_view kind, std::string_view name) {
   constexpr size_t kMaxLength = 128;
-  const bool plain = std::ranges::all_of(name, [](char c) {
-    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '_';
-  });
+  const bool plain = std::ranges::all_of(name, [](char c) { return IsLetter(c) || IsDigit(c) || c == '_'; });
   if (plain && !name.empty() && name.size() <= kMaxLength) return Status::OK();
   return InvalidInput(Quoted(name), " cannot name a ", kind, ": use up to ", kMaxLength,
                       " letters, digits and _");

@@ -80,6 +80,12 @@ bool IsManaged(const hms::Table& entry) {
   return entry.type == kManagedTable || IsTrue(entry.parameters, kPurge);
 }
 
+bool IsHudiEntry(const hms::Table& entry) {
+  return EqualsIgnoreCase(Get(entry.parameters, kProvider), "hudi") ||
+         Get(entry.parameters, kProvider) == "org.apache.hudi" || entry.parameters.contains(kLastCommit) ||
+         entry.layout.input_format.find(".Hoodie") != std::string::npos;
+}
+
 /// Whether CREATE TABLE made it, and not a sync.
 bool IsDeclared(const hms::Table& entry) {
   return entry.parameters.contains(kTableType) || entry.layout.serde.parameters.contains(kTableType);
@@ -302,12 +308,6 @@ void MarkDeclared(const TableInfo& table, hms::Table& entry) {
                   [&name = name](const auto& given) { return EqualsIgnoreCase(given.first, name); });
     if (!value.empty()) entry.parameters[name] = value;
   }
-}
-
-bool IsHudiEntry(const hms::Table& entry) {
-  return EqualsIgnoreCase(Get(entry.parameters, kProvider), "hudi") ||
-         Get(entry.parameters, kProvider) == "org.apache.hudi" || entry.parameters.contains(kLastCommit) ||
-         entry.layout.input_format.find(".Hoodie") != std::string::npos;
 }
 
 Result<CatalogEntry> ToCatalogEntry(const hms::Table& entry) {

@@ -26,7 +26,6 @@ bool MarkSynced(const TableInfo& table, hms::Table& entry);
 /// Adds what Spark's CREATE TABLE stores beside that which a sync does.
 void MarkDeclared(const TableInfo& table, hms::Table& entry);
 
-bool IsHudiEntry(const hms::Table& entry);
 /// kUnsupported unless it is a Hudi table's.
 Result<CatalogEntry> ToCatalogEntry(const hms::Table& entry);
 /// Whether a table parameter is the metastore's, Spark's or a sync's, and not the user's.

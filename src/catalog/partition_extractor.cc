@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <chrono>
 
 #include <fmt/format.h>
 
 #include "base/errors.h"
 #include "base/text.h"
+#include "table/partition_path.h"
 
 namespace cowl {
 namespace {
@@ -90,26 +90,9 @@ Result<std::vector<std::string>> ExtractPartitionValues(PartitionExtractor extra
   return std::vector<std::string>();
 }
 
-std::string UnescapePartitionValue(std::string_view text) {
-  std::string plain;
-  for (size_t i = 0; i < text.size(); ++i) {
-    uint8_t byte = 0;
-    if (text[i] == '%' && i + 2 < text.size()) {
-      const char* const end = text.data() + i + 3;
-      if (std::from_chars(end - 2, end, byte, 16).ptr == end) {
-        plain += static_cast<char>(byte);
-        i += 2;
-        continue;
-      }
-    }
-    plain += text[i];
-  }
-  return plain;
-}
-
 std::vector<std::string> ValuesInPartitionName(std::string_view name) {
   std::vector<std::string> values = SegmentValues(name);
-  for (std::string& value : values) value = UnescapePartitionValue(value);
+  for (std::string& value : values) value = UnescapePathName(value);
   return values;
 }
 

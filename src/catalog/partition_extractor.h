@@ -25,8 +25,6 @@ Result<PartitionExtractor> ParsePartitionExtractor(std::string_view class_name);
 PartitionExtractor InferPartitionExtractor(size_t field_count, bool hive_style);
 Result<std::vector<std::string>> ExtractPartitionValues(PartitionExtractor extractor, std::string_view path);
 
-/// Undoes Hive's `%XX` escapes.
-std::string UnescapePartitionValue(std::string_view text);
 /// The values in a metastore's name for a partition.
 std::vector<std::string> ValuesInPartitionName(std::string_view name);
 

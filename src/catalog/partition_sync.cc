@@ -2,17 +2,18 @@
 
 #include <algorithm>
 
+#include "base/batches.h"
 #include "base/errors.h"
 #include "base/text.h"
 #include "catalog/entry_rules.h"
 #include "catalog/hive_entry.h"
+#include "table/partition_path.h"
 
 namespace cowl {
 namespace {
 
 using Values = std::vector<std::string>;
 
-constexpr std::string_view kDefaultPartition = "__HIVE_DEFAULT_PARTITION__";
 // Metastore 2.3 nests one SQL condition for each partition that it drops, which overflows its database's
 // parser.
 constexpr size_t kMaxDropBatch = 100;
@@ -24,19 +25,11 @@ Result<Values> ValuesOf(std::string_view path, const SyncSettings& settings) {
                         Join(settings.partition_fields, ", "));
   }
   for (std::string& value : values) {
-    if (settings.decode_partitions) value = UnescapePartitionValue(value);
+    if (settings.decode_partitions) value = UnescapePathName(value);
     // A metastore names an empty value so.
     if (value.empty()) value = kDefaultPartition;
   }
   return values;
-}
-
-Status InBatches(size_t count, size_t batch_size,
-                 const std::function<Status(size_t start, size_t size)>& work) {
-  for (size_t start = 0; start < count; start += batch_size) {
-    ARROW_RETURN_NOT_OK(work(start, std::min(batch_size, count - start)));
-  }
-  return Status::OK();
 }
 
 /// Gives a partition the table's columns and formats, and returns whether it had others. Changing the table's
@@ -130,10 +123,9 @@ Result<PartitionDifference> PartitionDifference::Find(MetastoreClient& client, c
     partition.layout.location = ToLocation(wanted);
     difference.altered.push_back(std::move(partition));
   };
-  ARROW_RETURN_NOT_OK(
-      InBatches(to_fetch.size(), settings.batch_size, [&](size_t start, size_t size) -> Status {
-        ARROW_ASSIGN_OR_RAISE(auto partitions,
-                              client.GetPartitions(name, std::span(to_fetch).subspan(start, size)));
+  ARROW_RETURN_NOT_OK(InBatches<std::string>(
+      to_fetch, settings.batch_size, [&](std::span<const std::string> names) -> Status {
+        ARROW_ASSIGN_OR_RAISE(auto partitions, client.GetPartitions(name, names));
         std::ranges::for_each(partitions, compare);
         return Status::OK();
       }));
@@ -142,9 +134,10 @@ Result<PartitionDifference> PartitionDifference::Find(MetastoreClient& client, c
 
 Status PartitionDifference::Apply(MetastoreClient& client, const hms::Table& entry, size_t batch_size) const {
   const TableName name{entry.database, entry.name};
-  ARROW_RETURN_NOT_OK(InBatches(added.size(), batch_size, [&](size_t start, size_t size) {
+  using Addition = std::pair<Values, std::string>;
+  ARROW_RETURN_NOT_OK(InBatches<Addition>(added, batch_size, [&](auto some) {
     std::vector<hms::Partition> batch;
-    for (const auto& [values, location] : std::span(added).subspan(start, size)) {
+    for (const auto& [values, location] : some) {
       hms::Partition& partition = batch.emplace_back();
       partition.database = name.database;
       partition.table = name.table;
@@ -154,13 +147,11 @@ Status PartitionDifference::Apply(MetastoreClient& client, const hms::Table& ent
     }
     return client.AddPartitions(name, std::move(batch));
   }));
-  ARROW_RETURN_NOT_OK(InBatches(altered.size(), batch_size, [&](size_t start, size_t size) {
-    const auto batch = std::span(altered).subspan(start, size);
+  ARROW_RETURN_NOT_OK(InBatches<hms::Partition>(altered, batch_size, [&](auto batch) {
     return client.AlterPartitions(name, {batch.begin(), batch.end()});
   }));
-  return InBatches(dropped.size(), std::min(batch_size, kMaxDropBatch), [&](size_t start, size_t size) {
-    return client.DropPartitions(name, std::span(dropped).subspan(start, size));
-  });
+  return InBatches<std::string>(dropped, std::min(batch_size, kMaxDropBatch),
+                                [&](auto names) { return client.DropPartitions(name, names); });
 }
 
 }  // namespace cowl

@@ -95,10 +95,8 @@ Status WriteDriver::ReadInputs(const std::vector<std::string>& reports) {
                    [](const Report& a, const Report& b) { return a.position < b.position; });
   const auto same_part = [](const Report& a, const Report& b) { return a.position == b.position; };
   inputs_.erase(std::unique(inputs_.begin(), inputs_.end(), same_part), inputs_.end());
-  if (Overwrites(options_.operation) && incoming_->num_fields() == 0 &&
-      !AnyReport(inputs_, &Report::has_columns)) {
-    return InvalidInput("the input has no columns; to overwrite with no rows, give at least a header");
-  }
+  ARROW_RETURN_NOT_OK(CheckOverwriteInput(
+      options_.operation, incoming_->num_fields() > 0 || AnyReport(inputs_, &Report::has_columns)));
   std::erase_if(inputs_, [](const Report& input) { return input.chunks.empty(); });
   return Status::OK();
 }

@@ -27,9 +27,6 @@ using ColumnChoice = std::function<bool(std::string_view)>;
 Result<BatchPtr> DecodeAvroRecords(const AvroType& record, std::span<const std::string_view> datums,
                                    const ColumnChoice& wanted = {});
 
-/// One datum for each row, as AvroEncoder writes it.
-Result<std::vector<std::string>> EncodeAvroRecords(const AvroType& record, const arrow::RecordBatch& rows);
-
 /// Encodes the rows of one batch. Columns and struct fields match by name, and one that is missing is null.
 class AvroEncoder {
  public:

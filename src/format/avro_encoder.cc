@@ -203,15 +203,4 @@ Status AvroEncoder::Encode(int64_t row, ByteWriter& out) const {
   return BadRow(row, "column " + Quoted(failure.column->path()) + " " + failure.reason);
 }
 
-Result<std::vector<std::string>> EncodeAvroRecords(const AvroType& record, const arrow::RecordBatch& rows) {
-  ARROW_ASSIGN_OR_RAISE(const AvroEncoder encoder, AvroEncoder::Make(record, rows));
-  std::vector<std::string> datums(rows.num_rows());
-  for (int64_t row = 0; row < rows.num_rows(); ++row) {
-    ByteWriter out;
-    ARROW_RETURN_NOT_OK(encoder.Encode(row, out));
-    datums[row] = out.Finish();
-  }
-  return datums;
-}
-
 }  // namespace cowl

@@ -15,16 +15,13 @@
 #include "base/text.h"
 #include "cowl/schema.h"
 #include "format/avro_type.h"
+#include "format/meta_columns.h"
 #include "format/utf8.h"
 
 namespace cowl {
 namespace {
 
 using OrderedJson = nlohmann::ordered_json;
-
-constexpr std::array<std::string_view, 5> kMetaFields = {"_hoodie_commit_time", "_hoodie_commit_seqno",
-                                                         "_hoodie_record_key", "_hoodie_partition_path",
-                                                         "_hoodie_file_name"};
 
 std::string Dump(const OrderedJson& json) {
   return json.dump(-1, ' ', false, OrderedJson::error_handler_t::replace);
@@ -34,7 +31,7 @@ bool IsAsciiDigit(char32_t c) { return c >= '0' && c <= '9'; }
 bool IsAsciiLetter(char32_t c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_'; }
 
 /// Java's Avro takes the letters of any script in a name. These are the scripts that have no combining marks.
-bool IsLetter(char32_t c) {
+bool IsNameLetter(char32_t c) {
   constexpr std::array<std::pair<char32_t, char32_t>, 17> kLetters = {{{0xC0, 0xD6},
                                                                        {0xD8, 0xF6},
                                                                        {0xF8, 0x2C1},
@@ -60,7 +57,7 @@ bool IsAvroName(std::string_view name) {
   if (name.empty() || IsAsciiDigit(name.front())) return false;
   while (!name.empty()) {
     const char32_t c = TakeCodePoint(name);
-    if (!IsLetter(c) && !IsAsciiDigit(c)) return false;
+    if (!IsNameLetter(c) && !IsAsciiDigit(c)) return false;
   }
   return true;
 }
@@ -233,7 +230,7 @@ Result<std::string> Rebuild(std::string_view json, OrderedJson first,
   return Dump(record);
 }
 
-bool IsUserField(std::string_view name) { return std::ranges::find(kMetaFields, name) == kMetaFields.end(); }
+bool IsUserField(std::string_view name) { return !IsMetaColumn(name); }
 
 }  // namespace
 
@@ -246,7 +243,7 @@ Result<std::string> SchemaToAvro(const arrow::Schema& schema, std::string_view t
 
 Result<std::string> AvroWithMetaColumns(std::string_view json) {
   OrderedJson meta = OrderedJson::array();
-  for (const std::string_view name : kMetaFields) {
+  for (const std::string_view name : kMetaColumnNames) {
     meta.push_back({{"name", name},
                     {"type", OrderedJson::array({"null", "string"})},
                     {"doc", ""},

@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <memory>
-#include <vector>
 
 #include <arrow/type_fwd.h>
 
@@ -22,7 +21,8 @@ struct ColumnBounds {
 
 /// The bounds of these values. A nested column has only its counts.
 Result<ColumnBounds> BoundsOf(const std::shared_ptr<arrow::Array>& values);
-/// The bounds of several sets of rows together.
-Result<ColumnBounds> UnionOf(const std::vector<ColumnBounds>& parts);
+
+/// A NaN is of no use as a bound.
+bool IsNan(const arrow::Scalar& value);
 
 }  // namespace cowl

@@ -20,6 +20,7 @@
 #include "format/column_buffers.h"
 #include "format/hfile_reader.h"
 #include "format/hfile_writer.h"
+#include "format/meta_columns.h"
 
 namespace cowl {
 namespace {
@@ -35,7 +36,6 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 3> kInfoName
 constexpr std::string_view kBlankedColumn = "key";
 /// Says that the writer did no such thing.
 constexpr std::string_view kNoBlanksInfo = "cowl.keepsKeyColumn";
-constexpr std::string_view kRecordKeyColumn = "_hoodie_record_key";
 
 /// The index does not count cells, so a row group is a fixed number of rows, and where each block's rows
 /// start is learned by reading. Rows are decoded whole, and the last few groups kept for their other columns.
@@ -148,7 +148,7 @@ class SortingWriter final : public BaseFileWriter {
     arrow::ArrayVector arrays;
     for (const EncodedColumn& column : columns) arrays.push_back(column.values);
     const BatchPtr rows = arrow::RecordBatch::Make(layout_.schema, num_rows, std::move(arrays));
-    const ArrayPtr keys = rows->GetColumnByName(std::string(kRecordKeyColumn));
+    const ArrayPtr keys = rows->GetColumnByName(std::string(kMetaColumnNames[kRecordKey]));
     if (!keys || keys->null_count() > 0)
       return Unsupported("Cowl writes HFiles only for tables with meta columns");
     keys_.push_back(AsStrings(keys));

@@ -33,12 +33,6 @@ void CollectLeaves(const parquet::arrow::SchemaField& field, std::vector<int>& l
   for (const auto& child : field.children) CollectLeaves(child, leaves);
 }
 
-bool IsNan(const arrow::Scalar& value) {
-  if (const auto* real = dynamic_cast<const arrow::DoubleScalar*>(&value)) return std::isnan(real->value);
-  const auto* real = dynamic_cast<const arrow::FloatScalar*>(&value);
-  return real != nullptr && std::isnan(real->value);
-}
-
 class ParquetFile final : public BaseFile {
  public:
   ParquetFile(std::shared_ptr<arrow::io::RandomAccessFile> file, std::string path)

@@ -15,14 +15,14 @@ constexpr std::array<char32_t, 4> kFirstOfSize = {0, 0x80, 0x800, 0x10000};
 
 bool IsSurrogate(char32_t c) { return (c & ~0x7FFU) == kHighSurrogates; }
 
+}  // namespace
+
 void AppendUtf8(char32_t c, std::string& out) {
   int tail = 3;
   while (c < kFirstOfSize[tail]) --tail;
   out += static_cast<char>(tail == 0 ? c : (0xFF80U >> tail) | (c >> (6 * tail)));
   while (tail-- > 0) out += static_cast<char>(0x80 | ((c >> (6 * tail)) & 0x3F));
 }
-
-}  // namespace
 
 char32_t TakeCodePoint(std::string_view& text) {
   const auto lead = static_cast<uint8_t>(text.front());

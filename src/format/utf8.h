@@ -7,6 +7,8 @@
 
 namespace cowl {
 
+/// `c` must be a character.
+void AppendUtf8(char32_t c, std::string& out);
 /// Removes the first character from `text`, which must not be empty.
 char32_t TakeCodePoint(std::string_view& text);
 std::u16string ToUtf16(std::string_view text);

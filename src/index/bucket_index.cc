@@ -11,7 +11,9 @@
 #include "base/errors.h"
 #include "base/text.h"
 #include "merge/slice_reader.h"
+#include "table/buckets.h"
 #include "table/columns.h"
+#include "table/feature_gate.h"
 
 namespace cowl {
 namespace {
@@ -73,8 +75,8 @@ Result<bool> UsesFixedIds(const Snapshot& snapshot) {
       std::ranges::any_of(snapshot.state().timeline.instants(), &Instant::replaces_files)) {
     return false;
   }
-  if (const std::string mode = snapshot.config().Get("hoodie.write.concurrency.mode"); !mode.empty()) {
-    return Upper(mode).starts_with("NON_BLOCKING");
+  if (const std::string mode = snapshot.config().Get(kConcurrencySetting); !mode.empty()) {
+    return AsksForNonBlocking(mode);
   }
   ARROW_ASSIGN_OR_RAISE(const auto slices, SampleSlices(*snapshot.view, 1));
   return !slices.empty() && slices.front()->group.file_id.ends_with(kFixedIdEnd);

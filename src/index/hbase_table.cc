@@ -4,6 +4,7 @@
 
 #include <THBaseService.h>
 
+#include "base/batches.h"
 #include "base/errors.h"
 #include "base/text.h"
 
@@ -50,15 +51,6 @@ Status Call(ThriftConnection& connection, const std::function<void(Client&)>& ca
       return Status::IOError(connection.description(), " failed: ", Split(error.message, '\n').front());
     }
   });
-}
-
-template <typename T>
-Status InBatches(std::span<const T> items, size_t size,
-                 const std::function<Status(std::span<const T>)>& work) {
-  for (size_t start = 0; start < items.size(); start += size) {
-    ARROW_RETURN_NOT_OK(work(items.subspan(start, std::min(size, items.size() - start))));
-  }
-  return Status::OK();
 }
 
 hbase::TableName SplitName(const std::string& name) {

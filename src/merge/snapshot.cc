@@ -122,11 +122,9 @@ Result<std::optional<std::string>> AnyStoredKey(const Snapshot& snapshot) {
   return TypicalKey(snapshot.config(), samples);
 }
 
-/// Hudi's releases differ on whether a lone key field is spelled "id:1" or "1", and one table may have both.
-/// The key ranges of a sample of its files show that.
+/// The key ranges of some files show a second spelling that the sampled rows may lack.
 Status CheckOneSpelling(const Snapshot& snapshot, std::string_view stored_key) {
   constexpr size_t kSample = 6;
-  const std::string prefix = snapshot.config().key_fields.front() + ":";
   ARROW_ASSIGN_OR_RAISE(const auto partitions, snapshot.view->Partitions());
   for (size_t i = 0; i < partitions.size(); i += 1 + (partitions.size() / kSample)) {
     ARROW_ASSIGN_OR_RAISE(const auto* slices, snapshot.view->Slices(partitions[i]));
@@ -135,10 +133,7 @@ Status CheckOneSpelling(const Snapshot& snapshot, std::string_view stored_key) {
       ARROW_ASSIGN_OR_RAISE(const auto base, SourceFile::OpenBase(snapshot, slice));
       for (const std::string_view entry : {kMinKeyEntry, kMaxKeyEntry}) {
         const std::string_view key = base->file().FooterEntry(entry).value_or(stored_key);
-        if (key.starts_with(prefix) == stored_key.starts_with(prefix)) continue;
-        return Unsupported("the table spells record keys in two ways, as in ", Quoted(key), " and ",
-                           Quoted(stored_key),
-                           ", so a key cannot be found for certain; copy its rows into a new table");
+        ARROW_RETURN_NOT_OK(CheckSpelledAlike(snapshot.config(), key, stored_key));
       }
     }
   }

@@ -157,16 +157,22 @@ Result<SliceChanges> SliceChanges::Find(Version before, Version after, std::stri
   const bool stamps_tell_all = config.has_meta_columns &&
                                config.merge.partial == MergeConfig::Partial::kNone &&
                                config.merge.custom.empty() && !after.snapshot->context().options.merge_rule;
+  ARROW_RETURN_NOT_OK(changes.AddWritten(older, instant, stamps_tell_all));
+  changes.AddDeleted(older);
+  return changes;
+}
+
+Status SliceChanges::AddWritten(OlderRows& older, std::string_view instant, bool stamps_tell_all) {
   // Copied rows claim their old selves first, so that what is left of a key is what was updated or deleted.
   struct Part {
     StringsPtr keys;
     std::vector<bool> is_stamped;
     std::vector<int64_t> before;
   };
-  std::vector<Part> parts(changes.after_.num_parts());
+  std::vector<Part> parts(after_.num_parts());
   for (int number = 0; number < std::ssize(parts); ++number) {
     Part& part = parts[number];
-    ARROW_ASSIGN_OR_RAISE(const RowSetPtr rows, changes.after_.reader->Part(number));
+    ARROW_ASSIGN_OR_RAISE(const RowSetPtr rows, after_.reader->Part(number));
     ARROW_ASSIGN_OR_RAISE(part.keys, Strings(*rows, kRecordKey));
     ARROW_ASSIGN_OR_RAISE(const StringsPtr times, Strings(*rows, kCommitTime));
     ARROW_ASSIGN_OR_RAISE(const StringsPtr numbers,
@@ -186,23 +192,26 @@ Result<SliceChanges> SliceChanges::Find(Version before, Version after, std::stri
       const bool is_copy = part.before[i] != kNoRow;
       if (is_copy && stamps_tell_all) continue;
       chunk.before.push_back(is_copy ? part.before[i] : older.Claim(part.keys->GetView(i)));
-      chunk.after.push_back(changes.after_.starts[number] + i);
+      chunk.after.push_back(after_.starts[number] + i);
       is_certain.push_back(!is_copy);
     }
     if (!stamps_tell_all) {
-      ARROW_ASSIGN_OR_RAISE(chunk, changes.DropEqual(chunk, is_certain));
+      ARROW_ASSIGN_OR_RAISE(chunk, DropEqual(chunk, is_certain));
     }
-    if (!chunk.after.empty()) changes.chunks_.push_back(std::move(chunk));
+    if (!chunk.after.empty()) chunks_.push_back(std::move(chunk));
   }
-  for (int part = 0; part < changes.before_.num_parts(); ++part) {
+  return Status::OK();
+}
+
+void SliceChanges::AddDeleted(const OlderRows& older) {
+  for (int part = 0; part < before_.num_parts(); ++part) {
     Chunk chunk;
-    for (int64_t row = changes.before_.starts[part]; row < changes.before_.starts[part + 1]; ++row) {
+    for (int64_t row = before_.starts[part]; row < before_.starts[part + 1]; ++row) {
       if (!older.is_claimed(row)) chunk.before.push_back(row);
     }
     chunk.after.assign(chunk.before.size(), kNoRow);
-    if (!chunk.before.empty()) changes.chunks_.push_back(std::move(chunk));
+    if (!chunk.before.empty()) chunks_.push_back(std::move(chunk));
   }
-  return changes;
 }
 
 Result<SliceChanges::Chunk> SliceChanges::DropEqual(const Chunk& pairs,

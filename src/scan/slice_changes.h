@@ -60,6 +60,10 @@ class SliceChanges {
   };
   class OlderRows;
 
+  /// Adds the inserts and updates. Each row after the commit claims its older self.
+  Status AddWritten(OlderRows& older, std::string_view instant, bool stamps_tell_all);
+  /// Adds the older rows that were not claimed.
+  void AddDeleted(const OlderRows& older);
   Result<Chunk> DropEqual(const Chunk& pairs, const std::vector<bool>& is_certain) const;
 
   TypePtr image_type_;

@@ -9,10 +9,6 @@
 namespace cowl {
 namespace {
 
-bool IsInstant(std::string_view text) {
-  return !text.empty() && text.find_first_not_of("0123456789") == std::string_view::npos;
-}
-
 /// .<file id>_<instant>.log.<version>[_<token>]
 std::optional<DataFile> ParseLog(std::string_view name) {
   constexpr std::string_view kInfix = ".log.";
@@ -22,7 +18,7 @@ std::optional<DataFile> ParseLog(std::string_view name) {
   const auto tail = Split(name.substr(infix + kInfix.size()), '_');
   const size_t underscore = head.rfind('_');
   const int64_t version = ParseInt(tail[0]).value_or(-1);
-  if (underscore == std::string_view::npos || !IsInstant(head.substr(underscore + 1)) || tail.size() > 2 ||
+  if (underscore == std::string_view::npos || !IsDigits(head.substr(underscore + 1)) || tail.size() > 2 ||
       version < 0 || version >= std::numeric_limits<int>::max()) {
     return std::nullopt;
   }
@@ -40,7 +36,7 @@ std::optional<DataFile> ParseBase(std::string_view name) {
   for (const auto format : {FileFormat::kParquet, FileFormat::kOrc, FileFormat::kHFile}) {
     if (!name.ends_with(Extension(format))) continue;
     const auto parts = Split(name.substr(0, name.size() - Extension(format).size()), '_');
-    if (parts.size() != 3 || !IsInstant(parts[2])) break;
+    if (parts.size() != 3 || !IsDigits(parts[2])) break;
     return DataFile{.file_id = std::string(parts[0]),
                     .instant = std::string(parts[2]),
                     .token = std::string(parts[1]),

@@ -162,7 +162,7 @@ Result<std::vector<LogBlock>> ReadLiveBlocks(const Context& context, const FileS
         continue;
       }
       const std::string_view instant = block.Get(BlockKey::kInstant);
-      if (instant.empty() || instant.find_first_not_of("0123456789") != std::string_view::npos) {
+      if (!IsDigits(instant)) {
         return Corrupt(block.Place(), ": the log block's header names no instant");
       }
       if (sees(instant)) {

@@ -11,16 +11,10 @@
 #include "base/text.h"
 #include "sql/calendar.h"
 #include "sql/unicode.h"
+#include "table/time_text.h"
 
 namespace cowl::sql {
 namespace {
-
-constexpr auto kMonths =
-    std::to_array<std::string_view>({"January", "February", "March", "April", "May", "June", "July", "August",
-                                     "September", "October", "November", "December"});
-constexpr auto kWeekdays = std::to_array<std::string_view>(
-    {"Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"});
-constexpr auto kHalves = std::to_array<std::string_view>({"AM", "PM"});
 
 /// A run of one pattern letter or, with a `count` of 0, one character: itself, or a bracket if `special`.
 struct Piece {
@@ -30,9 +24,9 @@ struct Piece {
 
   bool IsName() const { return letter == 'E' || letter == 'a' || (letter == 'M' && count >= 3); }
   std::span<const std::string_view> Names() const {
-    if (letter == 'M') return kMonths;
-    if (letter == 'E') return kWeekdays;
-    return kHalves;
+    if (letter == 'M') return kMonthNames;
+    if (letter == 'E') return kWeekdayNames;
+    return kHalfDayNames;
   }
   std::string_view Name(size_t index) const { return Names()[index].substr(0, count < 4 ? 3 : 99); }
   bool IsZone() const { return std::string_view("XxZzVO").find(letter) != std::string_view::npos; }
@@ -65,34 +59,9 @@ Result<std::vector<Piece>> ReadPattern(std::string_view pattern) {
 }
 
 int64_t FieldOf(const absl::CivilSecond& time, const Piece& piece) {
-  switch (piece.letter) {
-    case 'y':
-      return piece.count == 2 ? time.year() % 100 : time.year();
-    case 'Q':
-      return (time.month() + 2) / 3;
-    case 'M':
-      return time.month();
-    case 'd':
-      return time.day();
-    case 'D':
-      return absl::GetYearDay(time);
-    case 'E':
-      return static_cast<int>(absl::GetWeekday(time)) + 1;
-    case 'a':
-      return time.hour() / 12 + 1;
-    case 'H':
-      return time.hour();
-    case 'k':
-      return (time.hour() + 23) % 24 + 1;
-    case 'K':
-      return time.hour() % 12;
-    case 'h':
-      return (time.hour() + 11) % 12 + 1;
-    case 'm':
-      return time.minute();
-    default:
-      return time.second();
-  }
+  if (piece.letter == 'Q') return (time.month() + 2) / 3;
+  if (piece.letter == 'y' && piece.count == 2) return time.year() % 100;
+  return CivilField(piece.letter, time);
 }
 
 std::string_view NameOfUtc(const Piece& piece) {

@@ -60,8 +60,6 @@ void AddScalarNames(std::vector<std::string>& names);
 
 /// A condition. Unlike a cast, it takes no other type.
 Value Condition(Translation& t, const Value& value);
-/// Casts both to the type in which they are compared.
-void MakeComparable(Translation& t, Value& a, Value& b);
 /// `dividend / divisor` in a decimal type.
 Value DivideDecimals(Translation& t, const Value& dividend, const Value& divisor, const TypePtr& type);
 

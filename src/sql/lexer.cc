@@ -150,13 +150,13 @@ class Lexer {
         code = 0x10000 + ((*code & 0x3FF) << 10) + (*low & 0x3FF);
         at_ += 6;
       }
-      AppendUtf8(*code, out);
+      AppendCharacter(*code, out);
     } else if (const auto wide = c == 'U' ? Digits(1, 8, 16) : std::nullopt) {
       at_ += 9;
-      AppendUtf8(*wide, out);
+      AppendCharacter(*wide, out);
     } else if (const auto octal = c == '0' || c == '1' ? Digits(0, 3, 8) : std::nullopt) {
       at_ += 3;
-      AppendUtf8(*octal, out);
+      AppendCharacter(*octal, out);
     } else {
       ++at_;
       // `\%` and `\_` keep their backslash, for LIKE.

@@ -7,15 +7,10 @@
 
 #include "base/text.h"
 #include "sql/unicode.h"
+#include "table/time_text.h"
 
 namespace cowl::sql {
 namespace {
-
-bool TakeSign(std::string_view& text) {
-  const bool negative = text.starts_with('-');
-  if (negative || text.starts_with('+')) text.remove_prefix(1);
-  return negative;
-}
 
 /// Whether a magnitude goes up when digits are dropped. `against_half` is the sign of their value less a
 /// half.

@@ -181,6 +181,17 @@ Value WholeQuotient(Translation& t, Values& args) {
   return t.Call("div", divide, args, arrow::int64());
 }
 
+/// Casts both to the type in which they are compared.
+void MakeComparable(Translation& t, Value& a, Value& b) {
+  const TypePtr type = ComparisonType(a.type, b.type);
+  if (!type || Is(type, TypeId::MAP)) {
+    t.Fail(InvalidInput("cannot compare ", SparkName(a.type), " with ", SparkName(b.type)));
+    return;
+  }
+  a = Cast(t, a, type);
+  b = Cast(t, b, type);
+}
+
 Value Compare(Translation& t, std::string_view pattern, Values& args) {
   MakeComparable(t, args[0], args[1]);
   return t.Apply(pattern, {Sortable(t, args[0]), Sortable(t, args[1])}, arrow::boolean());
@@ -268,16 +279,6 @@ Value Condition(Translation& t, const Value& value) {
     t.Fail(InvalidInput("a condition must be boolean, and this is ", SparkName(value.type)));
   }
   return Cast(t, value, arrow::boolean());
-}
-
-void MakeComparable(Translation& t, Value& a, Value& b) {
-  const TypePtr type = ComparisonType(a.type, b.type);
-  if (!type || Is(type, TypeId::MAP)) {
-    t.Fail(InvalidInput("cannot compare ", SparkName(a.type), " with ", SparkName(b.type)));
-    return;
-  }
-  a = Cast(t, a, type);
-  b = Cast(t, b, type);
 }
 
 Value DivideDecimals(Translation& t, const Value& dividend, const Value& divisor, const TypePtr& type) {

@@ -32,11 +32,6 @@ Result<ast::ExprPtr> ParseExpression(std::string_view text) {
   return Parser(text, std::move(tokens)).LoneExpression();
 }
 
-ast::ExprPtr MakeCall(std::string name, ast::Exprs args, size_t at) {
-  return std::make_shared<ast::Expr>(
-      ast::Expr{.kind = ast::Expr::Kind::kCall, .at = at, .text = std::move(name), .args = std::move(args)});
-}
-
 ast::ExprPtr MakeLiteral(TypePtr type, std::string text, size_t at) {
   return std::make_shared<ast::Expr>(ast::Expr{.at = at, .text = std::move(text), .type = std::move(type)});
 }

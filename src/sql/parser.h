@@ -16,7 +16,6 @@ inline constexpr int kMaxDepth = 200;
 Result<std::vector<ast::Statement>> ParseStatements(std::string_view text);
 Result<ast::ExprPtr> ParseExpression(std::string_view text);
 
-ast::ExprPtr MakeCall(std::string name, ast::Exprs args, size_t at);
 ast::ExprPtr MakeLiteral(TypePtr type, std::string text, size_t at);
 ast::ExprPtr MakeColumn(ast::Names names, size_t at);
 

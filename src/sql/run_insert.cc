@@ -50,71 +50,8 @@ Relation BindSource(Binder& binder, const ast::Query& query, const arrow::FieldV
   });
 }
 
-Result<WriteOptions> OverwriteOptions(Binder& binder, const NamedTable& table,
-                                      const ast::PartitionSpec& spec) {
-  std::string mode = binder.session.Setting("hoodie.datasource.overwrite.mode", table.info.settings);
-  if (mode.empty()) mode = binder.session.Setting("spark.sql.sources.partitionOverwriteMode");
-  if (table.info.partition.empty() || (spec.empty() && mode != "dynamic"))
-    return WriteOptions{WriteOperation::kOverwriteTable};
-  WriteOptions options{WriteOperation::kOverwrite};
-  if (mode != "dynamic") {
-    ARROW_ASSIGN_OR_RAISE(options.replace_partitions, MatchPartitions(binder, table, spec));
-  }
-  return options;
-}
-
-/// What to do with a row whose key is in the table: "drop", "fail", or anything else for nothing special.
-std::string DuplicatePolicy(const Session& session) {
-  if (session.Setting("hoodie.datasource.write.insert.drop.duplicates") == "true") return "drop";
-  const std::string policy = session.Setting("hoodie.datasource.insert.dup.policy");
-  return policy.empty() && session.Setting("hoodie.sql.insert.mode") == "strict" ? "fail" : policy;
-}
-
-/// Inserts the rows whose keys are new. With `fail`, any other row is an error.
-Result<Prepared> InsertNewKeys(Binder& binder, const ast::Path& name, const Relation& source, bool fail) {
-  ARROW_ASSIGN_OR_RAISE(const Target target, Target::Open(binder, {name}));
-  const auto held = std::make_shared<HeldRows::element_type>();
-  const Relation rows = binder.ScanMemory(source.columns, held);
-  std::vector<std::string> identity = target.table.info.key;
-  if (!target.has_global_keys())
-    identity.insert(identity.end(), target.table.info.partition.begin(), target.table.info.partition.end());
-  Values same = {Literal(arrow::boolean(), "true")};
-  Values shown = {StringLiteral("the table has this key already:")};
-  for (const std::string& field : identity) {
-    const int index = target.IndexesOf({field}).at(0);
-    Values sides = {rows.columns[index].value, target.stored()[index]};
-    const auto steps = Split(field, '.');
-    for (size_t i = 1; i < steps.size(); ++i) {
-      for (Value& side : sides) side = binder.BindField(side, std::string(steps[i]));
-    }
-    same.push_back(Expand(binder, "a <=> b", sides));
-    shown.push_back(Expand(binder, "concat(' ', a, '=', coalesce(cast(b as string), 'null'))",
-                           {StringLiteral(field), sides[0]}));
-  }
-  Relation keys{rows.sql};
-  const std::vector<int> indexes = target.IndexesOf(identity);
-  for (const int index : std::set(indexes.begin(), indexes.end()))
-    keys.columns.push_back(rows.columns[index]);
-  const std::string joined = " JOIN " + target.relation.sql + " ON " + CallFunction(binder, "and", same).sql;
-  const Relation refusal =
-      binder.Project({{"error", Expand(binder, "raise_error(a)", {CallFunction(binder, "concat", shown)})}},
-                     "FROM " + rows.sql + joined);
-  const auto prepare = [&binder, source, held, keys, refusal, fail, scan = target.scan] {
-    ARROW_ASSIGN_OR_RAISE(*held, ReadAll(binder, source));
-    ARROW_RETURN_NOT_OK(NarrowToKeys(binder, keys, (*held)->num_rows(), *scan));
-    return fail ? ReadAll(binder, refusal).status() : Status::OK();
-  };
-  // As upserts, they conflict with another writer of the same new key, and this then runs again.
-  const Columns changes = target.Changes({}, ValuesIn(rows.columns), ActionValue(RowAction::kUpsert));
-  return ModifyRows(binder, target.table,
-                    binder.Project(changes, "FROM " + rows.sql + (fail ? "" : " ANTI" + joined)), {},
-                    "Insert new keys into", prepare);
-}
-
-}  // namespace
-
-Result<Prepared> Prepare(Binder& binder, const ast::Insert& insert) {
-  ARROW_ASSIGN_OR_RAISE(const NamedTable table, OpenTable(binder, insert.table));
+/// The rows to insert, in the table's columns and types.
+Result<Relation> BindInsertedRows(Binder& binder, const ast::Insert& insert, const NamedTable& table) {
   const arrow::FieldVector fields = table.columns();
   ARROW_ASSIGN_OR_RAISE(const Cells partition, BindPartition(binder, table, insert.partition));
   Cells row(fields.size());
@@ -154,6 +91,72 @@ Result<Prepared> Prepare(Binder& binder, const ast::Insert& insert) {
   for (size_t i = 0; i < fields.size(); ++i) {
     source.columns.push_back({fields[i]->name(), Store(binder, row[i].value_or(Value()), *fields[i])});
   }
+  return source;
+}
+
+Result<WriteOptions> OverwriteOptions(Binder& binder, const NamedTable& table,
+                                      const ast::PartitionSpec& spec) {
+  std::string mode = binder.session.Setting("hoodie.datasource.overwrite.mode", table.info.settings);
+  if (mode.empty()) mode = binder.session.Setting("spark.sql.sources.partitionOverwriteMode");
+  if (table.info.partition.empty() || (spec.empty() && mode != "dynamic"))
+    return WriteOptions{WriteOperation::kOverwriteTable};
+  WriteOptions options{WriteOperation::kOverwrite};
+  if (mode != "dynamic") {
+    ARROW_ASSIGN_OR_RAISE(options.replace_partitions, MatchPartitions(binder, table, spec));
+  }
+  return options;
+}
+
+/// What to do with a row whose key is in the table: "drop", "fail", or anything else for nothing special.
+std::string DuplicatePolicy(const Session& session) {
+  if (session.Setting("hoodie.datasource.write.insert.drop.duplicates") == "true") return "drop";
+  const std::string policy = session.Setting("hoodie.datasource.insert.dup.policy");
+  return policy.empty() && session.Setting("hoodie.sql.insert.mode") == "strict" ? "fail" : policy;
+}
+
+/// Inserts the rows whose keys are new. With `fail`, any other row is an error.
+Result<Prepared> InsertNewKeys(Binder& binder, const ast::Path& name, const Relation& source, bool fail) {
+  ARROW_ASSIGN_OR_RAISE(const Target target, Target::Open(binder, {name}));
+  const auto held = std::make_shared<HeldRows::element_type>();
+  const Relation rows = binder.ScanMemory(source.columns, held);
+  std::vector<std::string> identity = target.table.info.key;
+  if (!target.has_global_keys())
+    identity.insert(identity.end(), target.table.info.partition.begin(), target.table.info.partition.end());
+  Values same = {Literal(arrow::boolean(), "true")};
+  Values shown = {StringLiteral("the table has this key already:")};
+  for (const std::string& field : identity) {
+    const int index = target.IndexesOf({field}).at(0);
+    const Values sides = {target.FieldIn(rows.columns[index].value, field),
+                          target.FieldIn(target.stored()[index], field)};
+    same.push_back(Expand(binder, "a <=> b", sides));
+    shown.push_back(Expand(binder, "concat(' ', a, '=', coalesce(cast(b as string), 'null'))",
+                           {StringLiteral(field), sides[0]}));
+  }
+  Relation keys{rows.sql};
+  const std::vector<int> indexes = target.IndexesOf(identity);
+  for (const int index : std::set(indexes.begin(), indexes.end()))
+    keys.columns.push_back(rows.columns[index]);
+  const std::string joined = " JOIN " + target.relation.sql + " ON " + CallFunction(binder, "and", same).sql;
+  const Relation refusal =
+      binder.Project({{"error", Expand(binder, "raise_error(a)", {CallFunction(binder, "concat", shown)})}},
+                     "FROM " + rows.sql + joined);
+  const auto prepare = [&binder, source, held, keys, refusal, fail, scan = target.scan] {
+    ARROW_ASSIGN_OR_RAISE(*held, ReadAll(binder, source));
+    ARROW_RETURN_NOT_OK(NarrowToKeys(binder, keys, (*held)->num_rows(), *scan));
+    return fail ? ReadAll(binder, refusal).status() : Status::OK();
+  };
+  // As upserts, they conflict with another writer of the same new key, and this then runs again.
+  const Columns changes = target.Changes({}, ValuesIn(rows.columns), ActionValue(RowAction::kUpsert));
+  return ModifyRows(binder, target.table,
+                    binder.Project(changes, "FROM " + rows.sql + (fail ? "" : " ANTI" + joined)), {},
+                    "Insert new keys into", prepare);
+}
+
+}  // namespace
+
+Result<Prepared> Prepare(Binder& binder, const ast::Insert& insert) {
+  ARROW_ASSIGN_OR_RAISE(const NamedTable table, OpenTable(binder, insert.table));
+  ARROW_ASSIGN_OR_RAISE(Relation source, BindInsertedRows(binder, insert, table));
 
   if (insert.overwrite) {
     ARROW_ASSIGN_OR_RAISE(WriteOptions options, OverwriteOptions(binder, table, insert.partition));

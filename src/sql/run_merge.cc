@@ -274,11 +274,8 @@ class Merger {
     Values tests = {Literal(arrow::boolean(), "false")};
     for (const std::string& name : clause.action == Action::kUpdate ? names : std::vector<std::string>()) {
       for (const int index : target_.IndexesOf({name})) {
-        Values sides = {clause.row[index], target_.stored()[index]};
-        const auto steps = Split(name, '.');
-        for (size_t i = 1; i < steps.size(); ++i) {
-          for (Value& side : sides) side = binder_.BindField(side, std::string(steps[i]));
-        }
+        const Values sides = {target_.FieldIn(clause.row[index], name),
+                              target_.FieldIn(target_.stored()[index], name)};
         if (sides[0].sql != sides[1].sql) tests.push_back(Expand(binder_, "not a <=> b", sides));
       }
     }

@@ -214,6 +214,12 @@ std::vector<int> Target::IndexesOf(const std::vector<std::string>& names) const 
   return indexes;
 }
 
+Value Target::FieldIn(Value column, std::string_view name) const {
+  const auto steps = Split(name, '.');
+  for (size_t i = 1; i < steps.size(); ++i) column = binder_->BindField(column, std::string(steps[i]));
+  return column;
+}
+
 Values Target::Identity() const {
   Values row;
   for (const Value& value : stored_) row.push_back(NullOf(value.type));

@@ -46,6 +46,8 @@ class Target {
   std::pair<int, size_t> Resolve(const ast::Path& name) const;
   /// The indexes in `fields` of the columns that hold these keys, ordering or partition fields.
   std::vector<int> IndexesOf(const std::vector<std::string>& names) const;
+  /// The field of that dotted name, within the value of the column that holds it.
+  Value FieldIn(Value column, std::string_view name) const;
   /// What a delete needs of a stored row, with nulls for the rest.
   Values Identity() const;
   /// The meta columns that say where a row is, if the table has them.

@@ -21,6 +21,16 @@ TypePtr WiderNumber(const TypePtr& a, const TypePtr& b) {
   return BoundedDecimal(std::max(x.precision - x.scale, y.precision - y.scale) + scale, scale);
 }
 
+/// The reverse of PartsOf.
+TypePtr WithParts(const TypePtr& type, const arrow::DataTypeVector& parts) {
+  if (Is(type, TypeId::MAP)) return arrow::map(parts[0], parts[1]);
+  if (!Is(type, TypeId::STRUCT)) return arrow::list(parts[0]);
+  arrow::FieldVector fields;
+  for (int i = 0; i < type->num_fields(); ++i)
+    fields.push_back(arrow::field(type->field(i)->name(), parts[i]));
+  return arrow::struct_(fields);
+}
+
 TypePtr WiderNested(const TypePtr& a, const TypePtr& b) {
   if (a->id() != b->id() || a->num_fields() != b->num_fields()) return nullptr;
   arrow::DataTypeVector parts = PartsOf(a);
@@ -67,15 +77,6 @@ arrow::DataTypeVector PartsOf(const TypePtr& type) {
     parts.push_back(field->type());
   }
   return parts;
-}
-
-TypePtr WithParts(const TypePtr& type, const arrow::DataTypeVector& parts) {
-  if (Is(type, TypeId::MAP)) return arrow::map(parts[0], parts[1]);
-  if (!Is(type, TypeId::STRUCT)) return arrow::list(parts[0]);
-  arrow::FieldVector fields;
-  for (int i = 0; i < type->num_fields(); ++i)
-    fields.push_back(arrow::field(type->field(i)->name(), parts[i]));
-  return arrow::struct_(fields);
 }
 
 Digits DigitsOf(const arrow::DataType& type) {

@@ -40,7 +40,6 @@ bool HasVoid(const TypePtr& type);
 
 /// The element of an array; the key and the value of a map; the fields of a struct.
 arrow::DataTypeVector PartsOf(const TypePtr& type);
-TypePtr WithParts(const TypePtr& type, const arrow::DataTypeVector& parts);
 
 struct Digits {
   int precision = 0;

@@ -4,6 +4,8 @@
 #include <array>
 #include <bit>
 
+#include "format/utf8.h"
+
 namespace cowl::sql {
 namespace {
 
@@ -61,12 +63,6 @@ size_t CharacterOffset(std::string_view text, int64_t index) {
   return text.size();
 }
 
-void AppendUtf8(char32_t code, std::string& out) {
-  if (!IsCharacter(code)) code = '?';
-  const int more = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  constexpr std::array<char32_t, 4> kLead = {0, 0xC0, 0xE0, 0xF0};
-  out += static_cast<char>(kLead[more] | (code >> (6 * more)));
-  for (int i = more - 1; i >= 0; --i) out += static_cast<char>(0x80 | ((code >> (6 * i)) & 0x3F));
-}
+void AppendCharacter(char32_t code, std::string& out) { AppendUtf8(IsCharacter(code) ? code : U'?', out); }
 
 }  // namespace cowl::sql

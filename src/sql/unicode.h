@@ -9,8 +9,7 @@
 
 namespace cowl::sql {
 
-/// These two go by ASCII alone.
-inline bool IsLetter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
+/// By ASCII alone.
 inline bool IsSpace(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
 
 /// Without the spaces and control characters at its ends, as Spark trims text that it casts.
@@ -24,6 +23,6 @@ int64_t CountCharacters(std::string_view text);
 /// Where the character numbered `index` (from 0) starts, or the size of the text if it has no such one.
 size_t CharacterOffset(std::string_view text, int64_t index);
 /// What is not a character becomes '?', as in Java.
-void AppendUtf8(char32_t code, std::string& out);
+void AppendCharacter(char32_t code, std::string& out);
 
 }  // namespace cowl::sql

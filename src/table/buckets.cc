@@ -1,10 +1,11 @@
+#include "table/buckets.h"
+
 #include <algorithm>
 
 #include <arrow/array/array_binary.h>
 
 #include "base/errors.h"
 #include "format/utf8.h"
-#include "table/key_generator.h"
 
 namespace cowl {
 namespace {

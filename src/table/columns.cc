@@ -119,10 +119,6 @@ Result<TypePtr> StorableType(const TypePtr& type) {
 
 }  // namespace
 
-bool IsMetaColumn(std::string_view name) {
-  return std::ranges::find(kMetaColumnNames, name) != kMetaColumnNames.end();
-}
-
 SchemaPtr WithMetaColumns(const arrow::Schema& schema) {
   arrow::FieldVector fields;
   for (const auto name : kMetaColumnNames) fields.push_back(arrow::field(std::string(name), arrow::utf8()));

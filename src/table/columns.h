@@ -1,30 +1,17 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "base/arrays.h"
+#include "format/meta_columns.h"
 
 namespace cowl {
 
-/// The meta columns, by their place at the front of every stored row.
-enum MetaColumn : uint8_t {
-  kCommitTime,
-  kCommitSeqno,
-  kRecordKey,
-  kPartitionPath,
-  kFileName,
-  kMetaColumnCount
-};
-inline constexpr std::array<std::string_view, kMetaColumnCount> kMetaColumnNames = {
-    "_hoodie_commit_time", "_hoodie_commit_seqno", "_hoodie_record_key", "_hoodie_partition_path",
-    "_hoodie_file_name"};
 inline constexpr std::string_view kDeleteMarkerColumn = "_hoodie_is_deleted";
 
-bool IsMetaColumn(std::string_view name);
 SchemaPtr WithMetaColumns(const arrow::Schema& schema);
 SchemaPtr WithoutMetaColumns(const arrow::Schema& schema);
 

@@ -15,7 +15,6 @@
 #include <arrow/compute/cast.h>
 #include <arrow/extension_type.h>
 #include <arrow/scalar.h>
-#include <arrow/util/bitmap_ops.h>
 #include <arrow/util/utf8.h>
 
 #include "base/errors.h"
@@ -45,13 +44,6 @@ ArrayPtr Relabel(const arrow::Array& values, const TypePtr& type) {
   auto data = values.data()->Copy();
   data->type = type;
   return arrow::MakeArray(data);
-}
-
-Result<BufferPtr> ValidityFromZero(const arrow::Array& values) {
-  if (values.null_count() == 0) return nullptr;
-  if (values.offset() == 0) return values.null_bitmap();
-  return arrow::internal::CopyBitmap(arrow::default_memory_pool(), values.null_bitmap_data(), values.offset(),
-                                     values.length());
 }
 
 Status Misfit(const arrow::Array& values, int64_t row, const arrow::DataType& type) {

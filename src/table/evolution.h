@@ -33,8 +33,6 @@ struct SchemaStep {
 /// types. Where a column's type cannot widen it stays, and ConvertInput decides value by value.
 Result<SchemaStep> EvolveSchema(const TableConfig& config, std::string_view avro, std::string_view with_ids,
                                 const arrow::Schema& incoming);
-/// The new Avro schema alone, for a table without keys or ids. It refuses a change that has a Risk.
-Result<std::string> EvolveAvroSchema(std::string_view table_avro, const arrow::Schema& incoming);
 
 Result<SchemaStep> AlterSchema(const TableConfig& config, std::string_view avro, std::string_view with_ids,
                                const std::vector<SchemaChange>& changes);

@@ -111,11 +111,4 @@ Result<SchemaStep> EvolveSchema(const TableConfig& config, std::string_view avro
   return editor.Finish();
 }
 
-Result<std::string> EvolveAvroSchema(std::string_view table_avro, const arrow::Schema& incoming) {
-  ARROW_ASSIGN_OR_RAISE(SchemaStep step, EvolveSchema(TableConfig(), table_avro, "", incoming));
-  if (step.risks.empty()) return std::move(step.avro);
-  return InvalidInput("column ", Quoted(step.risks.front().column), " cannot change to ",
-                      TypeName(*step.risks.front().type), ", which could lose data");
-}
-
 }  // namespace cowl

@@ -16,64 +16,18 @@ namespace {
 
 using Piece = JodaPattern::Piece;
 
-constexpr std::array<std::string_view, 12> kMonths = {"January",   "February", "March",    "April",
-                                                      "May",       "June",     "July",     "August",
-                                                      "September", "October",  "November", "December"};
-constexpr std::array<std::string_view, 7> kDays = {"Monday", "Tuesday",  "Wednesday", "Thursday",
-                                                   "Friday", "Saturday", "Sunday"};
-constexpr std::array<std::string_view, 2> kHalves = {"AM", "PM"};
-
-bool IsLetter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
 bool IsYear(char letter) { return letter == 'y' || letter == 'Y' || letter == 'x'; }
 
 /// The names that a piece is spelled with; none if it is a number.
 std::span<const std::string_view> Names(const Piece& piece) {
-  if (piece.letter == 'M' && piece.count >= 3) return kMonths;
-  if (piece.letter == 'E') return kDays;
-  if (piece.letter == 'a') return kHalves;
+  if (piece.letter == 'M' && piece.count >= 3) return kMonthNames;
+  if (piece.letter == 'E') return kWeekdayNames;
+  if (piece.letter == 'a') return kHalfDayNames;
   return {};
 }
 
 bool IsNumeric(const Piece& piece) {
   return piece.letter != 0 && piece.letter != 'Z' && Names(piece).empty();
-}
-
-/// The field that a letter stands for. Fields that have names count from 1.
-int64_t FieldOf(char letter, const absl::CivilSecond& time) {
-  const int weekday = static_cast<int>(absl::GetWeekday(time)) + 1;
-  // A week belongs to the year of its Thursday.
-  const absl::CivilDay thursday = absl::CivilDay(time) + (4 - weekday);
-  switch (letter) {
-    case 'x':
-      return thursday.year();
-    case 'w':
-      return ((absl::GetYearDay(thursday) - 1) / 7) + 1;
-    case 'e':
-    case 'E':
-      return weekday;
-    case 'M':
-      return time.month();
-    case 'd':
-      return time.day();
-    case 'D':
-      return absl::GetYearDay(time);
-    case 'a':
-      return (time.hour() / 12) + 1;
-    case 'H':
-      return time.hour();
-    case 'k':
-      return ((time.hour() + 23) % 24) + 1;
-    case 'K':
-      return time.hour() % 12;
-    case 'h':
-      return ((time.hour() + 11) % 12) + 1;
-    case 'm':
-      return time.minute();
-    case 's':
-      return time.second();
-    default:
-      return time.year();
-  }
 }
 
 std::optional<int64_t> TakeName(std::string_view& text, std::span<const std::string_view> names) {
@@ -153,7 +107,7 @@ std::string JodaPattern::Format(int64_t millis, const absl::TimeZone& zone) cons
       const int minutes = std::abs(time.offset) / 60;
       out += fmt::format("{}{:02}{}{:02}", time.offset < 0 ? '-' : '+', minutes / 60,
                          piece.count == 2 ? ":" : "", minutes % 60);
-    } else if (const int64_t value = FieldOf(piece.letter, time.cs); !IsNumeric(piece)) {
+    } else if (const int64_t value = CivilField(piece.letter, time.cs); !IsNumeric(piece)) {
       out += Names(piece)[value - 1].substr(0, piece.count < 4 ? 3 : std::string_view::npos);
     } else if (IsYear(piece.letter) && piece.count == 2) {
       out += fmt::format("{:02}", std::abs(value) % 100);

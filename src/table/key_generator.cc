@@ -40,10 +40,6 @@ bool IsInstant(const arrow::DataType& type) {
          !static_cast<const arrow::TimestampType&>(type).timezone().empty();
 }
 
-bool WantsJavaTimes(const TableConfig& config) {
-  return config.GetBool("hoodie.datasource.write.keygenerator.consistent.logical.timestamp.enabled", false);
-}
-
 bool IsLoneComplexKey(const TableConfig& config) {
   return config.key_fields.size() == 1 && KeyStyleOf(config).ValueOr(KeyStyle::kSimple) == KeyStyle::kComplex;
 }

@@ -9,6 +9,7 @@
 
 #include "base/arrays.h"
 #include "table/config.h"
+#include "table/partition_path.h"
 
 namespace cowl {
 
@@ -46,33 +47,5 @@ class KeyGenerator {
 
   std::shared_ptr<const State> state_;
 };
-
-/// How Java finds the bucket fields in a record key. The two differ for `id:5`, or a plain key like `12:30`.
-enum class BucketKeySplit : uint8_t {
-  kByVersion,   ///< As the releases that write the table's version do: 0.15 for 6, and 1.0 on for 8 and 9.
-  kAtAnyColon,  ///< Up to 0.15.
-  kIfComposite  ///< From 1.0: only a key with both a comma and a colon is split.
-};
-
-/// The bucket of each record key, by Java's hash of the bucket fields' values as the key spells them.
-Result<std::vector<int32_t>> BucketsOf(const TableConfig& config, const arrow::StringArray& record_keys,
-                                       int bucket_count, BucketKeySplit split = BucketKeySplit::kByVersion);
-
-/// What a partition path tells about the partition columns of its rows.
-struct PartitionValue {
-  std::string column;
-  std::shared_ptr<arrow::Scalar> value;  ///< In the column's type.
-  /// True for the default partition, whose rows hold null or, in a string column, the empty string or the
-  /// default partition's own name. `value` is null then.
-  bool is_default = false;
-};
-
-/// The columns whose value the path gives for certain. Those it cannot give back, such as formatted times
-/// or values whose slashes make the path ambiguous, are left out.
-std::vector<PartitionValue> PartitionValues(const TableConfig& config, const arrow::Schema& schema,
-                                            std::string_view path);
-
-/// Refuses a relative path, from a user or from table metadata, that would leave the table's data folders.
-Status CheckPartitionPath(std::string_view path);
 
 }  // namespace cowl

@@ -46,6 +46,13 @@ Result<KeyStyle> KeyStyleOf(const TableConfig& config) {
                      ", which Cowl does not have");
 }
 
+Status CheckSpelledAlike(const TableConfig& config, std::string_view a, std::string_view b) {
+  const std::string prefix = config.key_fields.front() + ":";
+  if (a.starts_with(prefix) == b.starts_with(prefix)) return Status::OK();
+  return Unsupported("the table spells record keys in two ways, as in ", Quoted(a), " and ", Quoted(b),
+                     ", so a key cannot be found for certain; copy its rows into a new table");
+}
+
 Result<std::optional<std::string>> TypicalKey(const TableConfig& config,
                                               const std::vector<StringsPtr>& samples) {
   if (samples.empty()) return std::nullopt;
@@ -63,12 +70,14 @@ Result<std::optional<std::string>> TypicalKey(const TableConfig& config,
   if (!named || !bare) return named ? named : bare;
   if (!config.Get(setting::kBareComplexKey).empty())
     return config.GetBool(setting::kBareComplexKey, true) ? bare : named;
-  return Unsupported("the table has keys of two forms, such as ", Quoted(*named), " and ", Quoted(*bare),
-                     ", and a write finds the rows of only one; choose it with the setting ",
-                     setting::kBareComplexKey, ", which is true for the second");
+  return CheckSpelledAlike(config, *named, *bare);
 }
 
 std::string_view KeyGeneratorType(KeyStyle style) { return kTypes[static_cast<size_t>(style)]; }
 std::string KeyGeneratorClass(KeyStyle style) { return ClassName(static_cast<size_t>(style), ""); }
+
+bool WantsJavaTimes(const TableConfig& config) {
+  return config.GetBool("hoodie.datasource.write.keygenerator.consistent.logical.timestamp.enabled", false);
+}
 
 }  // namespace cowl

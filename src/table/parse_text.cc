@@ -8,7 +8,6 @@
 #include <arrow/array/builder_primitive.h>
 #include <arrow/array/util.h>
 #include <arrow/buffer.h>
-#include <arrow/util/bitmap_ops.h>
 
 #include "base/errors.h"
 #include "base/text.h"
@@ -21,14 +20,11 @@ namespace {
 
 std::string_view TakeDigitRun(std::string_view& text) {
   size_t count = 0;
-  while (count < text.size() && text[count] >= '0' && text[count] <= '9') ++count;
+  while (count < text.size() && IsDigit(text[count])) ++count;
   const std::string_view digits = text.substr(0, count);
   text.remove_prefix(count);
   return digits;
 }
-
-/// Whether the number is negative.
-bool TakeSign(std::string_view& text) { return !TakeChar(text, '+') && TakeChar(text, '-'); }
 
 template <typename Real>
 std::optional<Real> ParseReal(std::string_view text) {
@@ -84,12 +80,7 @@ Result<ArrayPtr> ParseEach(const arrow::StringArray& text, const TypePtr& type, 
     if (!value) return TextMisfit(text, row, *type);
     std::memcpy(values->mutable_data() + (row * sizeof(Value)), &*value, sizeof(Value));
   }
-  BufferPtr validity;
-  if (text.null_count() > 0) {
-    ARROW_ASSIGN_OR_RAISE(validity,
-                          arrow::internal::CopyBitmap(arrow::default_memory_pool(), text.null_bitmap_data(),
-                                                      text.offset(), length));
-  }
+  ARROW_ASSIGN_OR_RAISE(BufferPtr validity, ValidityFromZero(text));
   return arrow::MakeArray(arrow::ArrayData::Make(type, length, {validity, values}, text.null_count()));
 }
 

@@ -85,7 +85,6 @@ metadata.optimized.log.blocks.scan.enable metadata.partitioned.record.index.max.
 metadata.partitioned.record.index.min.filegroup.count metadata.range.*
 metadata.record.index.enable.validation.on.initialization metadata.record.index.growth.factor
 metadata.record.index.max.filegroup.size metadata.record.level.index.defer.init
-metadata.record.level.index.max.filegroup.count metadata.record.level.index.min.filegroup.count
 metadata.record.preparation.parallelism metadata.repartition.* metadata.spillable.map.path
 metadata.streaming.* metadata.table.service.* metadata.validate metadata.write.concurrency.mode
 metadata.write.fail.on.table.service.failures metaserver.* metrics*
@@ -102,7 +101,7 @@ release.resource.on.completion.enable rollback.avoid.duplicate.plan rollback.ins
 rollback.instant.backup.enabled rollback.parallelism rollback.using.markers schema.cache.enable
 sensitive.config.keys simple.index.input.storage.level simple.index.parallelism simple.index.use.caching
 skip.default.partition.validation spark.polaris.catalog.class spark.sql.optimized.writes.enable
-sql.bulk.insert.enable static.overwrite.partition.paths storage.class storage.layout.partitioner.class
+static.overwrite.partition.paths storage.class storage.layout.partitioner.class
 storage.layout.type streamer.* table.log.file.format table.multiple.base.file.formats.enable
 table.partition_extractor_class table.rt.file.format table.service.manager.* table.services.enabled
 table.services.incremental.enabled time.generator.max_expected_clock_skew_ms time.generator.type

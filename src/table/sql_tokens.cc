@@ -10,10 +10,7 @@
 namespace cowl {
 namespace {
 
-bool IsWordChar(char c) {
-  return IsDigit(c) || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_' ||
-         static_cast<uint8_t>(c) >= 0x80;
-}
+bool IsWordChar(char c) { return IsDigit(c) || IsLetter(c) || c == '_' || static_cast<uint8_t>(c) >= 0x80; }
 
 /// The four hexadecimal digits of a `\u` at the start of `text`.
 std::optional<char16_t> UnicodeEscape(std::string_view text) {

@@ -7,6 +7,7 @@
 #include "base/errors.h"
 #include "base/text.h"
 #include "cowl/schema.h"
+#include "table/key_style.h"
 #include "table/time_text.h"
 
 namespace cowl {
@@ -59,9 +60,8 @@ Result<TimePartitioner> TimePartitioner::Make(const TableConfig& config, const a
   } else {
     result.nanos_per_unit_ =
         NanosPer(kind == "SCALAR" ? config.Get(Name("timestamp.scalar.time.unit"), "SECONDS") : kind);
-    const bool true_to_type =
-        config.GetBool("hoodie.datasource.write.keygenerator.consistent.logical.timestamp.enabled", false);
-    if (type.id() == arrow::Type::TIMESTAMP && true_to_type) result.nanos_per_unit_ = NanosPerUnit(type);
+    if (type.id() == arrow::Type::TIMESTAMP && WantsJavaTimes(config))
+      result.nanos_per_unit_ = NanosPerUnit(type);
     // Text is let through, because Spark SQL turns such a column into a string.
     if (result.nanos_per_unit_ != 0 && type.id() != arrow::Type::BOOL) return result;
   }

@@ -13,10 +13,12 @@ bool TakeChar(std::string_view& text, char c) {
   return true;
 }
 
+bool TakeSign(std::string_view& text) { return !TakeChar(text, '+') && TakeChar(text, '-'); }
+
 std::optional<int64_t> TakeDigits(std::string_view& text, size_t most) {
   int64_t value = 0;
   size_t count = 0;
-  for (; count < std::min(most, text.size()) && text[count] >= '0' && text[count] <= '9'; ++count) {
+  for (; count < std::min(most, text.size()) && IsDigit(text[count]); ++count) {
     value = (value * 10) + (text[count] - '0');
   }
   text.remove_prefix(count);
@@ -62,6 +64,43 @@ std::optional<absl::CivilSecond> CivilTime(int64_t year, int64_t month, int64_t 
   const bool exists = time.month() == month && time.day() == day && time.hour() == hour &&
                       time.minute() == minute && time.second() == second;
   return exists ? std::optional(time) : std::nullopt;
+}
+
+int64_t CivilField(char letter, const absl::CivilSecond& time) {
+  const int weekday = static_cast<int>(absl::GetWeekday(time)) + 1;
+  // A week belongs to the year of its Thursday.
+  const absl::CivilDay thursday = absl::CivilDay(time) + (4 - weekday);
+  switch (letter) {
+    case 'x':
+      return thursday.year();
+    case 'w':
+      return ((absl::GetYearDay(thursday) - 1) / 7) + 1;
+    case 'e':
+    case 'E':
+      return weekday;
+    case 'M':
+      return time.month();
+    case 'd':
+      return time.day();
+    case 'D':
+      return absl::GetYearDay(time);
+    case 'a':
+      return (time.hour() / 12) + 1;
+    case 'H':
+      return time.hour();
+    case 'k':
+      return ((time.hour() + 23) % 24) + 1;
+    case 'K':
+      return time.hour() % 12;
+    case 'h':
+      return ((time.hour() + 11) % 12) + 1;
+    case 'm':
+      return time.minute();
+    case 's':
+      return time.second();
+    default:
+      return time.year();
+  }
 }
 
 }  // namespace cowl

@@ -17,10 +17,6 @@ constexpr std::array<std::string_view, 11> kActionNames = {
     "commit", "deltacommit", "replacecommit", "compaction", "logcompaction", "clustering",
     "clean",  "rollback",    "restore",       "savepoint",  "indexing"};
 
-bool AllDigits(std::string_view text) {
-  return !text.empty() && std::ranges::all_of(text, [](char c) { return c >= '0' && c <= '9'; });
-}
-
 int Number(std::string_view digits, size_t at, size_t length) {
   return static_cast<int>(ParseInt(digits.substr(at, length)).value_or(0));
 }
@@ -51,7 +47,7 @@ std::optional<Instant> ParseInstantFileName(std::string_view name) {
   const auto parts = Split(name, '.');
   if (parts.size() < 2 || parts.size() > 3) return std::nullopt;
   const auto times = Split(parts[0], '_');
-  if (times.size() > 2 || !std::ranges::all_of(times, AllDigits)) return std::nullopt;
+  if (times.size() > 2 || !std::ranges::all_of(times, IsDigits)) return std::nullopt;
 
   Instant instant{.time = std::string(times[0]), .state = State::kCompleted};
   if (parts.size() == 2 && parts[1] == "inflight") {
@@ -85,7 +81,7 @@ std::string FormatInstantTime(Time time, bool utc) {
 }
 
 std::optional<Time> ParseInstantTime(std::string_view instant, bool utc) {
-  if (!AllDigits(instant) || (instant.size() != 14 && instant.size() < 17)) return std::nullopt;
+  if (!IsDigits(instant) || (instant.size() != 14 && instant.size() < 17)) return std::nullopt;
   std::tm parts{};
   parts.tm_year = Number(instant, 0, 4) - 1900;
   parts.tm_mon = Number(instant, 4, 2) - 1;
@@ -105,7 +101,7 @@ std::optional<Time> ParseInstantTime(std::string_view instant, bool utc) {
 Result<std::string> ParseQueryTime(std::string_view text) {
   text = Trim(text);
   const bool all_zero = text.find_first_not_of('0') == std::string_view::npos;
-  if (AllDigits(text) && (text.size() == 14 || text.size() == 17 || all_zero)) return std::string(text);
+  if (IsDigits(text) && (text.size() == 14 || text.size() == 17 || all_zero)) return std::string(text);
 
   constexpr std::string_view kPattern = "####-##-## ##:##:##.###";
   std::string digits;

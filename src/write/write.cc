@@ -121,10 +121,7 @@ Result<Written> WriteRows(const Context& context, const Rows& rows, const WriteO
   ARROW_ASSIGN_OR_RAISE(const TableState state, TableState::Load(context));
   ARROW_RETURN_NOT_OK(CheckWritable(context, state.config));
   if (!rows) return InvalidInput("the reader of the rows to write is null");
-  // That is what a producer that failed leaves in a pipe.
-  if (Overwrites(options.operation) && rows->schema()->num_fields() == 0) {
-    return InvalidInput("the input has no columns; to overwrite with no rows, give at least a header");
-  }
+  ARROW_RETURN_NOT_OK(CheckOverwriteInput(options.operation, rows->schema()->num_fields() > 0));
   ARROW_ASSIGN_OR_RAISE(const Snapshot first, OpenSnapshot(state));
   ARROW_ASSIGN_OR_RAISE(const TableSchema first_schema, SchemaForWrite(first, *rows->schema(), options));
   ARROW_ASSIGN_OR_RAISE(const auto input,

@@ -23,6 +23,11 @@ bool Overwrites(WriteOperation operation) {
   return operation == WriteOperation::kOverwrite || operation == WriteOperation::kOverwriteTable;
 }
 
+Status CheckOverwriteInput(WriteOperation operation, bool has_columns) {
+  if (has_columns || !Overwrites(operation)) return Status::OK();
+  return InvalidInput("the input has no columns; to overwrite with no rows, give at least a header");
+}
+
 std::string OperationName(WriteOperation operation) {
   constexpr std::array kNames = {
       "UPSERT", "INSERT", "BULK_INSERT", "INSERT_OVERWRITE", "INSERT_OVERWRITE_TABLE", "DELETE"};

@@ -16,6 +16,9 @@
 namespace cowl {
 
 bool Overwrites(WriteOperation operation);
+/// Refuses to overwrite with an input that has no columns, which is what a producer that failed leaves in a
+/// pipe.
+Status CheckOverwriteInput(WriteOperation operation, bool has_columns);
 /// Java's name for it.
 std::string OperationName(WriteOperation operation);
 /// Whether rows that append can go straight to new files. Buckets that exist already must be extended, and

@@ -71,7 +71,8 @@ def test_overwrite_replaces_partitions_or_everything(cowl, items):
     cowl.write("overwrite", items, [item(3, dt="b")])
     assert cowl.read(items) == [item(1, dt="a"), item(3, dt="b")]
     cowl.write("overwrite", items, [item(4, dt="c")], "--all")
-    assert "nothing in it" in cowl.fails("overwrite", items, "-", "--all", stdin="")
+    for flags in [(), ("--all",), ("--dry-run",), ("--all", "--dry-run")]:
+        assert "no columns" in cowl.fails("overwrite", items, "-", *flags, stdin="")
     assert cowl.read(items) == [item(4, dt="c")]
 
 

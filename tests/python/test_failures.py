@@ -87,7 +87,7 @@ def test_bad_arguments_are_named(birds, tmp_path):
         (lambda: birds.scan(where=""), invalid, "where is empty"),
         (lambda: birds.scan(where=1).count(), TypeError, "where must be a str"),
         (lambda: birds.scan("snapshot", since="earliest"), invalid, "since and until"),
-        (lambda: birds.overwrite([], all=True), invalid, "nothing in it"),
+        (lambda: birds.overwrite([], all=True), invalid, "no columns"),
     ]:
         with pytest.raises(error, match=cause):
             call()

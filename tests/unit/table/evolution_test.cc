@@ -34,8 +34,9 @@ TEST(Evolve, WidensAndNeverNarrows) {
   EXPECT_EQ(Evolved("id int, a int, b bigint, c float, d decimal(5,2), e date, m map<string,int>",
                     "id string, a bigint, b int, c double, d decimal(5,4), e string, m map<string,double>"),
             "struct<id:int,a:bigint,b:bigint,c:double,d:decimal(7,4),e:date,m:map<string,double>>");
-  EXPECT_THAT(ErrorOf(EvolveAvroSchema(Avro("a bigint"), *Must(ParseSchema("a double")))),
-              HasSubstr("'a' cannot change to double"));
+  const auto risks = Must(EvolveSchema(Keyed(), Avro("a bigint"), "", *Must(ParseSchema("a double")))).risks;
+  ASSERT_EQ(risks.size(), 1U);
+  EXPECT_EQ(risks[0].column + " " + TypeName(*risks[0].type), "a double");
 }
 
 TEST(Evolve, KeepsWhatArrowCannotSay) {
@@ -43,8 +44,8 @@ TEST(Evolve, KeepsWhatArrowCannotSay) {
       {"name": "e", "type": {"type": "enum", "name": "Colour", "symbols": ["RED"]}, "default": "RED"},
       {"name": "p", "type": {"type": "record", "name": "Point", "fields": [{"name": "x", "type": ["int", "null"], "default": 7}]}},
       {"name": "q", "type": "Point"}]})";
-  EXPECT_EQ(Must(EvolveAvroSchema(avro, *arrow::schema({arrow::field("e", arrow::null())}))), avro);
-  const std::string evolved = Must(EvolveAvroSchema(avro, *Must(ParseSchema("q struct<x:bigint>"))));
+  EXPECT_EQ(Must(EvolveSchema({}, avro, "", *arrow::schema({arrow::field("e", arrow::null())}))).avro, avro);
+  const std::string evolved = Must(EvolveSchema({}, avro, "", *Must(ParseSchema("q struct<x:bigint>")))).avro;
   EXPECT_EQ(Columns(evolved), "struct<e:string,p:struct<x:int>,q:struct<x:bigint>>");
   EXPECT_THAT(evolved, AllOf(HasSubstr(R"("symbols":["RED"]},"default":"RED")"),
                              HasSubstr(R"(["long","null"],"default":7)"),

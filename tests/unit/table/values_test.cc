@@ -2,6 +2,7 @@
 
 #include "cowl/schema.h"
 #include "format/checks.h"
+#include "table/buckets.h"
 #include "table/columns.h"
 #include "table/convert.h"
 #include "table/key_generator.h"
