@@ -123,11 +123,12 @@ class ArchiveCommand final : public HistoryCommand {
     ARROW_ASSIGN_OR_RAISE(const auto table, table_.Open(console));
     ARROW_ASSIGN_OR_RAISE(const auto result, table.Archive(options));
     const auto& instants = result.instants;
-    const std::string summary = instants.empty()
-                                    ? "nothing to archive"
-                                    : fmt::format("{} {}, up to {}", dry_run_ ? "would archive" : "archived",
-                                                  Counted(std::ssize(instants), "instant"), instants.back());
-    return Tell(console, {{"instants", instants}}, summary, instants);
+    std::string summary = instants.empty()
+                              ? "nothing to archive"
+                              : fmt::format("{} {}, up to {}", dry_run_ ? "would archive" : "archived",
+                                            Counted(std::ssize(instants), "instant"), instants.back());
+    if (!result.held_by.empty()) summary += "; archival is held back by " + result.held_by;
+    return Tell(console, {{"instants", instants}, {"held_by", result.held_by}}, summary, instants);
   }
 
  private:

@@ -34,6 +34,7 @@ struct ArchiveOptions {
 
 struct ArchiveResult {
   std::vector<std::string> instants;  ///< Those that left the active timeline, oldest first.
+  std::string held_by;  ///< In words, what keeps more from being archived. Empty if only the counts do.
 };
 
 struct SavepointOptions {

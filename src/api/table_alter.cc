@@ -15,7 +15,7 @@ namespace {
 /// One attempt. False if the schema already is as the changes would make it.
 Result<bool> CommitChanges(const Context& context, const TableConfig& config,
                            const std::vector<SchemaChange>& changes) {
-  ARROW_ASSIGN_OR_RAISE(const Snapshot base, OpenForWriting(context, config));
+  ARROW_ASSIGN_OR_RAISE(const Snapshot base, OpenForWriting(context));
   if (base.schema.avro.empty()) return Unsupported("the table has neither a commit nor a stored schema");
   ARROW_ASSIGN_OR_RAISE(SchemaStep step,
                         AlterSchema(base.config(), base.schema.avro, base.schema.with_ids, changes));

@@ -39,7 +39,7 @@ Result<WriteResult> Run(const Table& table, const Context& context,
   const auto after = [&](const std::string& service, const std::function<Status()>& run) {
     const Status status = Guarded([&] {
       if (!state) ARROW_RETURN_NOT_OK(TableState::Load(context).Value(&state));
-      return run();
+      return state->config.GetBool("hoodie.table.services.enabled", true) ? run() : Status::OK();
     });
     if (!status.ok())
       context.Warn("commit " + result.instant + " stands, but the " + service +

@@ -105,7 +105,7 @@ Result<Written> WriteDriver::Try(const FinishCompactions& finish) {
   const WriteOperation operation = options_.operation;
   ARROW_ASSIGN_OR_RAISE(const bool replaces, ReplacesWithoutRows(config_, options_));
   if (inputs_.empty() && !replaces) return Written();
-  ARROW_ASSIGN_OR_RAISE(const Snapshot base, OpenForWriting(context_, config_));
+  ARROW_ASSIGN_OR_RAISE(const Snapshot base, OpenForWriting(context_));
   ARROW_ASSIGN_OR_RAISE(const TableSchema schema, SchemaForWrite(base, *incoming_, options_));
   ARROW_ASSIGN_OR_RAISE(const auto index, IndexForWrites({base.view, schema}));
   if (LayoutFor(base.config(), *index, operation) != layout_) {

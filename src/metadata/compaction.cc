@@ -105,22 +105,18 @@ Result<std::string> DeleteReplacedFiles(const Store& store, const std::string& t
   return earliest;
 }
 
-/// Nothing reads the metadata table's history, so old instants are dropped and not archived.
-Status TrimTimeline(const Store& store, const std::string& time, std::string keep_from) {
+/// Archives the instants that the compaction at `time` absorbed, up to the first that is still needed.
+/// As in Java, the limit on the data table's timeline says when.
+Status ArchiveAbsorbed(const Store& store, const std::string& time, std::string keep_from) {
+  const auto& instants = store.timeline().instants();
+  if (std::ssize(instants) <= store.data().config.GetInt("hoodie.keep.max.commits", 30)) return Status::OK();
   for (const auto& instant : store.data().timeline.instants()) {
     if (!instant.completed()) keep_from = std::min(keep_from, instant.time);
   }
-  std::vector<std::string> pending_files;
-  std::vector<std::string> completed_files;
-  for (const auto& instant : store.timeline().instants()) {
-    if (instant.time >= keep_from || !instant.completed() || store.Follows(instant, time)) break;
-    pending_files.push_back(store.timeline().PathOf(instant, State::kRequested));
-    pending_files.push_back(store.timeline().PathOf(instant, State::kInflight));
-    completed_files.push_back(store.timeline().PathOf(instant, State::kCompleted));
-  }
-  // In this order, no crash makes a completed instant look pending.
-  ARROW_RETURN_NOT_OK(store.context().storage().DeleteAll(pending_files));
-  return store.context().storage().DeleteAll(completed_files);
+  const auto kept = std::ranges::find_if(instants, [&](const Instant& instant) {
+    return instant.time >= keep_from || !instant.completed() || store.Follows(instant, time);
+  });
+  return ArchiveOwnInstants(store, {instants.begin(), kept});
 }
 
 }  // namespace
@@ -157,7 +153,7 @@ Status CompactIfDue(const Store& store) {
   // The slices that this compaction replaced stay until the next, for readers that are on them.
   if (previous == nullptr) return Status::OK();
   ARROW_ASSIGN_OR_RAISE(std::string keep_from, DeleteReplacedFiles(store, previous->time));
-  return TrimTimeline(store, previous->time, std::move(keep_from));
+  return ArchiveAbsorbed(store, previous->time, std::move(keep_from));
 }
 
 }  // namespace cowl::metadata

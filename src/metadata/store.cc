@@ -65,8 +65,9 @@ Result<std::shared_ptr<const Store>> Store::OpenUnchecked(const TableState& data
   store->context_.base = data.context.Path(kFolder);
   store->context_.options.explain = nullptr;
   TableConfig config;
+  config.version = data.config.version;
   config.timeline_folder = store->modern() ? ".hoodie/timeline" : ".hoodie";
-  config.archive_folder = store->modern() ? ".hoodie/timeline/history" : ".hoodie/archived";
+  config.archive_folder = ArchiveFolder(store->modern());
   config.utc_timeline = data.config.utc_timeline;
   ARROW_ASSIGN_OR_RAISE(store->timeline_, Timeline::Load(store->context_, config));
   for (const auto& instant : store->timeline_.instants()) {
@@ -239,6 +240,10 @@ Status Store::CheckWhole(const std::string& index, const FilesById& files, Famil
     // Until the data table's commit completes, any of these files may be half written.
     if (IsUnseen(*instant, data_.timeline) && !Applies(instant->time)) continue;
     ARROW_ASSIGN_OR_RAISE(const auto commit, Required(timeline_.ReadCommit(*instant)));
+    // A writer that lost the lock may complete its commit here after others have rolled its logs back.
+    if (instant->action == Action::kDeltaCommit && commit->operation == "UPSERT_PREPPED" &&
+        !Applies(instant->time))
+      continue;
     bool is_build = false;
     for (const auto& stat : commit->stats) {
       if (stat.partition != index) continue;

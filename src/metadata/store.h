@@ -21,6 +21,10 @@ inline constexpr std::string_view kPlaceholderToken = "0-0-0";
 /// An entry in Cowl's compaction commits, before an index's name: how many file groups that has.
 inline constexpr std::string_view kGroupCountEntry = "cowl.file.groups.";
 
+inline const char* ArchiveFolder(bool modern) {
+  return modern ? ".hoodie/timeline/history" : ".hoodie/archived";
+}
+
 /// The file groups of one index, by family and then by number.
 using Families = std::map<std::string, std::vector<FileSlice>>;
 

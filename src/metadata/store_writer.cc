@@ -12,7 +12,9 @@
 #include "format/hfile_writer.h"
 #include "format/log_records.h"
 #include "slices/listing.h"
+#include "storage/fenced_storage.h"
 #include "table/properties_file.h"
+#include "timeline/archive.h"
 #include "timeline/plans.h"
 
 namespace cowl::metadata {
@@ -241,9 +243,9 @@ Status Commit(const Store& store, Instant instant, CommitMetadata commit,
     return context.storage().Sync(paths);
   }
   ARROW_RETURN_NOT_OK(context.storage().Sync(paths));
-  const Status status = store.timeline().Write(instant, body);
   // Whether or not it stands, the table's rows are the same.
-  return Is(status, ErrorKind::kOutcomeUnknown) ? MakeError(ErrorKind::kIo, status.message()) : status;
+  return Definite(
+      FencedStorage::CommitOn(context.storage(), store.timeline().PathOf(instant, State::kCompleted), body));
 }
 
 /// Before version 8 only its blocks tell who wrote a log.
@@ -328,6 +330,24 @@ Status CommitCompaction(const Store& store, const std::string& time, const std::
   ARROW_ASSIGN_OR_RAISE(const std::string plan, SerializeCompactionPlan(operations));
   return Commit(store, {.time = time, .action = Action::kCompaction, .completion = time},
                 {.operation = "COMPACT", .extra = extra}, groups, plan);
+}
+
+Status ArchiveOwnInstants(const Store& store, std::span<const Instant> instants) {
+  const Timeline& timeline = store.timeline();
+  TableConfig config = store.data().config;
+  config.archive_folder = ArchiveFolder(store.modern());
+  return ArchiveInBatches(store.context(), config, timeline, instants, [&](std::span<const Instant> batch) {
+    std::vector<std::string> pending_files;
+    std::vector<std::string> completed_files;
+    for (const auto& instant : batch) {
+      pending_files.push_back(timeline.PathOf(instant, State::kRequested));
+      pending_files.push_back(timeline.PathOf(instant, State::kInflight));
+      completed_files.push_back(timeline.PathOf(instant, State::kCompleted));
+    }
+    // In this order, no crash makes a completed instant look pending.
+    ARROW_RETURN_NOT_OK(store.context().storage().DeleteAll(pending_files));
+    return store.context().storage().DeleteAll(completed_files);
+  });
 }
 
 Status Undo(const Store& store, const Instant& instant) {

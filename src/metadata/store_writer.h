@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -33,6 +34,9 @@ Status CommitLogs(const Store& store, const std::string& time, const std::vector
 /// Commits a new base file for each group. `extra` goes into the commit's metadata.
 Status CommitCompaction(const Store& store, const std::string& time, const std::vector<GroupContent>& groups,
                         const Settings& extra);
+
+/// Moves completed instants from the metadata table's timeline to its archive.
+Status ArchiveOwnInstants(const Store& store, std::span<const Instant> instants);
 
 /// Removes an instant and what it wrote.
 Status Undo(const Store& store, const Instant& instant);

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <set>
 
-#include <arrow/buffer.h>
-
 #include "base/errors.h"
 #include "base/text.h"
 #include "metadata/metadata_table.h"
@@ -16,15 +14,19 @@ namespace cowl {
 namespace {
 
 constexpr std::string_view kKeepMaxSetting = "hoodie.keep.max.commits";
-/// A backlog goes to the archive in pieces of this size.
-constexpr int64_t kArchivalBatchBytes = 32 << 20;
 
 using WriteList = std::vector<const Instant*>;
 
 struct ArchivalLimits {
   int64_t min = 0;
   int64_t max = 0;
+  std::string raised_by;  ///< What asks for more than the settings, if that matters.
 };
+
+std::string Mention(const Instant& instant) {
+  return std::string(instant.completed() ? "the " : "the unfinished ") +
+         std::string(instant.ActionName(State::kRequested)) + " " + instant.time;
+}
 
 Result<ArchivalLimits> LimitsOf(const TableState& state, const WriteList& writes,
                                 const ArchiveOptions& options) {
@@ -42,7 +44,15 @@ Result<ArchivalLimits> LimitsOf(const TableState& state, const WriteList& writes
   // As in Java, the commits that cleaning keeps readable stay, and the one before them.
   ARROW_ASSIGN_OR_RAISE(const Retention retention, Retention::Of(state.config));
   const size_t expired = retention.Expired(state, writes);
-  limits.min = std::max(limits.min, static_cast<int64_t>(writes.size() - expired) + 1);
+  const int64_t retained = static_cast<int64_t>(writes.size() - expired) + 1;
+  if (retained <= limits.min) return ArchivalLimits{limits.min, limits.min + slack};
+  if (std::ssize(writes) > limits.max) {
+    const Instant* pending = FirstPendingWrite(state.timeline);
+    const bool waits =
+        pending != nullptr && expired + 1 < writes.size() && writes[expired + 1]->time > pending->time;
+    limits.raised_by = waits ? Mention(*pending) : "the commits that cleaning retains";
+  }
+  limits.min = retained;
   limits.max = limits.min + slack;
   return limits;
 }
@@ -61,53 +71,60 @@ std::string FirstCountedForCompaction(const TableState& state, const WriteList& 
   return (first == writes.end() ? writes.back() : *first)->time;
 }
 
-/// The writes that the timeline itself allows to be archived. This reads no file.
-Result<WriteList> OldWrites(const TableState& state, const ArchiveOptions& options) {
-  WriteList writes = CompletedWrites(state.timeline);
-  ARROW_ASSIGN_OR_RAISE(const ArchivalLimits limits, LimitsOf(state, writes, options));
-  if (std::ssize(writes) <= limits.max) return WriteList();
-  std::string bound = (*(writes.end() - limits.min))->time;
-  const auto keep_from_before = [&](const std::string& time) {
-    std::string before;
-    for (const Instant* write : writes) {
-      if (write->time < time) before = write->time;
-    }
-    bound = std::min(bound, before);
-  };
-  const bool passes_savepoints = state.config.GetBool("hoodie.archive.beyond.savepoint", false);
-  std::set<std::string_view> saved;
-  for (const auto& instant : state.timeline.instants()) {
-    if (instant.action == Action::kSavepoint) {
-      saved.insert(instant.time);
-      if (!passes_savepoints) keep_from_before(instant.time);
-    } else if (!instant.completed() && instant.is_write()) {
-      // Whatever lies before the first active write counts as committed.
-      keep_from_before(instant.time);
-    } else if (!instant.completed() &&
-               (instant.action == Action::kRestore || instant.action == Action::kRollback)) {
-      return WriteList();
-    }
+/// The writes that may be archived, as one reason after another narrows them down.
+struct Archivable {
+  /// Keeps the writes from `time` on active.
+  void StopAt(std::string_view time, std::string reason) {
+    if (std::erase_if(writes, [&](const Instant* write) { return write->time >= time; }) > 0)
+      held_by = std::move(reason);
   }
-  if (state.config.type == TableType::kMergeOnRead)
-    bound = std::min(bound, FirstCountedForCompaction(state, writes));
+
+  WriteList writes;
+  std::string held_by;
+};
+
+/// The writes that the timeline itself allows to be archived. This reads no file.
+Result<Archivable> OldWrites(const TableState& state, const ArchiveOptions& options) {
+  const WriteList writes = CompletedWrites(state.timeline);
+  ARROW_ASSIGN_OR_RAISE(const ArchivalLimits limits, LimitsOf(state, writes, options));
+  if (std::ssize(writes) <= limits.max) return Archivable{.held_by = limits.raised_by};
+  Archivable old{{writes.begin(), writes.end() - limits.min}, limits.raised_by};
   if (state.config.modern()) {
     // A slow write that has only just completed is still news to readers, and to writers that began before.
     WriteList by_end = writes;
     std::sort(by_end.begin(), by_end.end(), [](auto* a, auto* b) { return a->completion > b->completion; });
-    for (int64_t i = 0; i < limits.min; ++i) bound = std::min(bound, by_end[i]->time);
+    for (int64_t i = 0; i < limits.min; ++i)
+      old.StopAt(by_end[i]->time, Mention(*by_end[i]) + ", which completed late");
   }
-  std::erase_if(writes,
-                [&](const Instant* write) { return write->time >= bound || saved.contains(write->time); });
-  return writes;
+  if (state.config.type == TableType::kMergeOnRead)
+    old.StopAt(FirstCountedForCompaction(state, writes), "the delta commits that count towards a compaction");
+  const auto stop_before = [&](const Instant& instant) {
+    const auto next = std::ranges::lower_bound(writes, instant.time, {}, &Instant::time);
+    old.StopAt(next == writes.begin() ? "" : (*std::prev(next))->time, Mention(instant));
+  };
+  const bool passes_savepoints = state.config.GetBool("hoodie.archive.beyond.savepoint", false);
+  for (const auto& instant : state.timeline.instants()) {
+    if (instant.action == Action::kSavepoint) {
+      if (!passes_savepoints) stop_before(instant);
+      std::erase(old.writes, state.timeline.Find(instant.time));
+    } else if (!instant.completed() && instant.is_write()) {
+      // Whatever lies before the first active write counts as committed.
+      stop_before(instant);
+    } else if (!instant.completed() &&
+               (instant.action == Action::kRestore || instant.action == Action::kRollback)) {
+      old.StopAt("", Mention(instant));
+    }
+  }
+  return old;
 }
 
 /// Only the active timeline says that a group was replaced, so its files would come back to life.
-Status StopAtUncleaned(const TableState& state, WriteList& writes) {
+Status StopAtUncleaned(const TableState& state, Archivable& old) {
   std::shared_ptr<Listing> listing;
-  for (auto write = writes.begin(); write != writes.end(); ++write) {
-    if (!(*write)->replaces_files()) continue;
+  for (const Instant* write : old.writes) {
+    if (!write->replaces_files()) continue;
     if (!listing) listing = OpenListing(state);
-    ARROW_ASSIGN_OR_RAISE(const auto commit, state.timeline.ReadCommit(**write, /*with_stats=*/false));
+    ARROW_ASSIGN_OR_RAISE(const auto commit, state.timeline.ReadCommit(*write, /*with_stats=*/false));
     for (const auto& [partition, ids] : commit->replaced) {
       ARROW_RETURN_NOT_OK(CheckPartitionPath(partition));
       // Storage has the last word, since the metadata table may one day be built anew from it.
@@ -117,7 +134,7 @@ Status StopAtUncleaned(const TableState& state, WriteList& writes) {
         for (const auto& stored : files) {
           const auto file = DataFile::Parse(stored.name, stored.size);
           if (!file || !replaced.contains(file->file_id)) continue;
-          writes.erase(write, writes.end());
+          old.StopAt(write->time, Mention(*write) + ", whose old files have not been cleaned");
           return Status::OK();
         }
       }
@@ -126,12 +143,11 @@ Status StopAtUncleaned(const TableState& state, WriteList& writes) {
   return Status::OK();
 }
 
-/// True if it dropped any.
-Result<bool> StopAtUnabsorbed(const TableState& state, WriteList& writes) {
-  if (writes.empty()) return false;
+Status StopAtUnabsorbed(const TableState& state, Archivable& old) {
+  if (old.writes.empty()) return Status::OK();
   ARROW_ASSIGN_OR_RAISE(const std::string first, FirstUnabsorbed(state));
-  return std::erase_if(writes, [&](const Instant* write) { return !first.empty() && write->time >= first; }) >
-         0;
+  if (!first.empty()) old.StopAt(first, "the metadata table, which has yet to compact " + first);
+  return Status::OK();
 }
 
 /// The writes, with the cleans and rollbacks among them. The last clean stays, to say what history is left.
@@ -160,19 +176,18 @@ bool HurriesMetadataTable(const TableConfig& config, const ArchiveOptions& optio
 
 /// Without a `table` it changes nothing, and counts on a compaction of the metadata table that it would
 /// cause.
-Result<std::vector<Instant>> PlanArchival(const TableState& state, const ArchiveOptions& options,
-                                          const LockedTable* table) {
-  ARROW_ASSIGN_OR_RAISE(WriteList writes, OldWrites(state, options));
-  ARROW_RETURN_NOT_OK(StopAtUncleaned(state, writes));
-  WriteList absorbed = writes;
-  ARROW_ASSIGN_OR_RAISE(const bool held_back, StopAtUnabsorbed(state, absorbed));
-  if (!held_back || !HurriesMetadataTable(state.config, options))
-    return WithServices(state.timeline, absorbed);
+Result<Archivable> PlanArchival(const TableState& state, const ArchiveOptions& options,
+                                const LockedTable* table) {
+  ARROW_ASSIGN_OR_RAISE(Archivable old, OldWrites(state, options));
+  ARROW_RETURN_NOT_OK(StopAtUncleaned(state, old));
+  Archivable absorbed = old;
+  ARROW_RETURN_NOT_OK(StopAtUnabsorbed(state, absorbed));
+  if (absorbed.writes == old.writes || !HurriesMetadataTable(state.config, options)) return absorbed;
   if (table != nullptr) {
     ARROW_RETURN_NOT_OK(CompactMetadataTable(state));
-    ARROW_RETURN_NOT_OK(StopAtUnabsorbed(state, writes));
+    ARROW_RETURN_NOT_OK(StopAtUnabsorbed(state, old));
   }
-  return WithServices(state.timeline, writes);
+  return old;
 }
 
 /// Each commit under schema-on-read has a file with the whole history of the schema, so the newest is enough.
@@ -188,18 +203,6 @@ Status DeleteArchivedSchemas(const TableState& state, const std::string& last_ar
   if (archived.size() < 2) return Status::OK();
   archived.erase(std::max_element(archived.begin(), archived.end()));
   return state.context.storage().DeleteAll(archived);
-}
-
-Result<ArchiveEntry> EntryToArchive(const Timeline& timeline, const Instant& instant) {
-  ArchiveEntry entry{instant};
-  ARROW_ASSIGN_OR_RAISE(entry.body, timeline.Read(instant, State::kCompleted));
-  const Action action = instant.action;
-  if (action == Action::kCommit || action == Action::kDeltaCommit || action == Action::kRollback)
-    return entry;
-  // An archival that was interrupted may have deleted it.
-  const Status status = timeline.Read(instant, State::kRequested).Value(&entry.plan);
-  if (!Is(status, ErrorKind::kNotFound)) ARROW_RETURN_NOT_OK(status);
-  return entry;
 }
 
 /// In this order no moment shows a completed instant as pending, or a gap between writes.
@@ -222,62 +225,62 @@ Status EraseArchived(const TableState& state, std::span<const Instant> instants)
 
 Status ArchiveInstants(const LockedTable& table, const std::vector<Instant>& instants) {
   const TableState& state = table.state;
-  for (size_t first = 0, end = 0; first < instants.size(); first = end) {
-    ARROW_RETURN_NOT_OK(state.context.CheckCancelled());
-    std::vector<ArchiveEntry> entries;
-    for (int64_t bytes = 0; end < instants.size() && bytes < kArchivalBatchBytes; ++end) {
-      ARROW_ASSIGN_OR_RAISE(entries.emplace_back(), EntryToArchive(state.timeline, instants[end]));
-      bytes += entries.back().body->size() + (entries.back().plan ? entries.back().plan->size() : 0);
-    }
-    ARROW_RETURN_NOT_OK(Definite(AppendToArchive(state.context, state.config, std::move(entries))));
-    ARROW_RETURN_NOT_OK(EraseArchived(state, std::span(instants).subspan(first, end - first)));
-  }
+  ARROW_RETURN_NOT_OK(
+      ArchiveInBatches(state.context, state.config, state.timeline, instants,
+                       [&](std::span<const Instant> batch) { return EraseArchived(state, batch); }));
   state.context.Count("instants archived", std::ssize(instants));
   return Status::OK();
 }
 
-Result<std::vector<Instant>> RunArchival(const LockedTable& table, const ArchiveOptions& options) {
-  const PhaseTimer timer(table.state.context, "archiving");
-  ARROW_ASSIGN_OR_RAISE(auto instants, PlanArchival(table.state, options, &table));
-  if (instants.empty()) return instants;
-  ARROW_RETURN_NOT_OK(ArchiveInstants(table, instants));
-  ARROW_RETURN_NOT_OK(DeleteArchivedSchemas(table.state, instants.back().time));
-  return instants;
+ArchiveResult ArchiveResultOf(const Timeline& timeline, const Archivable& old) {
+  ArchiveResult result{.held_by = old.held_by};
+  for (const auto& instant : WithServices(timeline, old.writes)) result.instants.push_back(instant.time);
+  return result;
+}
+
+Result<ArchiveResult> RunArchival(const LockedTable& table, const ArchiveOptions& options) {
+  const TableState& state = table.state;
+  const PhaseTimer timer(state.context, "archiving");
+  ARROW_ASSIGN_OR_RAISE(const Archivable old, PlanArchival(state, options, &table));
+  if (!old.writes.empty()) {
+    ARROW_RETURN_NOT_OK(ArchiveInstants(table, WithServices(state.timeline, old.writes)));
+    ARROW_RETURN_NOT_OK(DeleteArchivedSchemas(state, old.writes.back()->time));
+  }
+  return ArchiveResultOf(state.timeline, old);
 }
 
 }  // namespace
 
 Status ArchivePassedCommit(const LockedTable& table, const Instant& commit) {
-  WriteList writes = {&commit};
-  ARROW_RETURN_NOT_OK(StopAtUncleaned(table.state, writes));
-  if (writes.empty()) return InvalidInput("the files that ", commit.time, " replaced must be cleaned first");
+  Archivable old{{&commit}};
+  ARROW_RETURN_NOT_OK(StopAtUncleaned(table.state, old));
+  if (old.writes.empty())
+    return InvalidInput("the files that ", commit.time, " replaced must be cleaned first");
   return ArchiveInstants(table, {commit});
 }
 
 Result<ArchiveResult> Archive(const Context& context, const ArchiveOptions& options) {
   ARROW_ASSIGN_OR_RAISE(const TableState state, TableState::Load(context));
   ARROW_RETURN_NOT_OK(CheckWritable(context, state.config));
-  ARROW_ASSIGN_OR_RAISE(auto instants, PlanArchival(state, options, nullptr));
-  if (!options.dry_run && (!instants.empty() || FirstPendingWrite(state.timeline) != nullptr)) {
-    ARROW_ASSIGN_OR_RAISE(const LockedTable table, LockForWriting(context, state.config));
-    ARROW_ASSIGN_OR_RAISE(instants, RunArchival(table, options));
-  }
-  ArchiveResult result;
-  for (const auto& instant : instants) result.instants.push_back(instant.time);
-  return result;
+  ARROW_ASSIGN_OR_RAISE(const Archivable old, PlanArchival(state, options, nullptr));
+  // Recovery may take away what stands in the way.
+  const bool may_recover = std::ranges::any_of(state.timeline.instants(), [](const Instant& instant) {
+    return !instant.completed() && (instant.is_write() || instant.action == Action::kRollback);
+  });
+  if (options.dry_run || (old.writes.empty() && !may_recover)) return ArchiveResultOf(state.timeline, old);
+  ARROW_ASSIGN_OR_RAISE(const LockedTable table, LockForWriting(context, state.config));
+  return RunArchival(table, options);
 }
 
 Status CleanAndArchiveAfterWrite(const Context& context, const TableState& state) {
   const TableConfig& config = state.config;
-  if (!config.GetBool("hoodie.table.services.enabled", true)) return Status::OK();
   const bool cleans = config.GetBool("hoodie.clean.automatic", true);
-  WriteList writes;
-  if (config.GetBool("hoodie.archive.automatic", true))
-    ARROW_RETURN_NOT_OK(OldWrites(state, {}).Value(&writes));
-  if (!HurriesMetadataTable(config, {})) ARROW_RETURN_NOT_OK(StopAtUnabsorbed(state, writes));
+  Archivable old;
+  if (config.GetBool("hoodie.archive.automatic", true)) ARROW_RETURN_NOT_OK(OldWrites(state, {}).Value(&old));
+  if (!HurriesMetadataTable(config, {})) ARROW_RETURN_NOT_OK(StopAtUnabsorbed(state, old));
   // What a replacecommit replaced may be waiting for the clean that comes first.
-  if (!cleans) ARROW_RETURN_NOT_OK(StopAtUncleaned(state, writes));
-  const bool archives = !writes.empty();
+  if (!cleans) ARROW_RETURN_NOT_OK(StopAtUncleaned(state, old));
+  const bool archives = !old.writes.empty();
   if (!archives) {
     ARROW_ASSIGN_OR_RAISE(const bool due, cleans ? IsCleanDue(state) : Result<bool>(false));
     if (!due) return Status::OK();

@@ -6,10 +6,12 @@
 #include <arrow/buffer.h>
 
 #include "base/errors.h"
+#include "base/parallel.h"
 #include "base/text.h"
 #include "metadata/removals.h"
 #include "services/clean_plan.h"
 #include "slices/change_file.h"
+#include "write/empty_partitions.h"
 
 namespace cowl {
 namespace {
@@ -46,65 +48,50 @@ Result<CleanPlan> ReadPendingClean(const TableState& state, const Instant& clean
   return plan;
 }
 
-/// Removes those of the partitions that have no file, and returns them. Not while a write is pending, which
-/// may have seen a folder and be about to use it.
-Result<std::set<std::string>> DeleteEmptiedPartitions(const TableState& state,
-                                                      const std::set<std::string>& partitions) {
-  std::set<std::string> deleted;
-  if (FirstPendingWrite(state.timeline) != nullptr) return deleted;
-  const Context& context = state.context;
-  for (const auto& partition : partitions) {
-    if (partition.empty()) continue;
-    ARROW_ASSIGN_OR_RAISE(const auto entries, context.storage().List(context.Path(partition)));
-    std::vector<std::string> markers;
-    bool has_files = false;
-    for (const auto& entry : entries) {
-      if (entry.name.starts_with(kPartitionMarkerFile)) {
-        markers.push_back(context.Path(JoinPath(partition, entry.name)));
-      } else {
-        has_files = has_files || !entry.is_folder;
-      }
-    }
-    if (has_files) continue;
-    ARROW_RETURN_NOT_OK(context.storage().DeleteAll(markers));
-    deleted.insert(partition);
-    for (std::string folder = partition; !folder.empty();) {
-      ARROW_ASSIGN_OR_RAISE(const auto left, context.storage().List(context.Path(folder)));
-      if (!left.empty()) break;
-      ARROW_RETURN_NOT_OK(context.storage().DeleteFolder(context.Path(folder)));
-      const size_t slash = folder.rfind('/');
-      folder.resize(slash == std::string::npos ? 0 : slash);
-    }
-  }
-  return deleted;
-}
-
-/// Takes a clean from whatever state it is in to its end. Every step can be repeated, by anyone.
-Status CarryOutClean(LockedTable& table, Instant clean, const CleanPlan& plan, std::string_view plan_bytes) {
-  const Context context = table.state.context;
-  if (clean.state == State::kRequested) {
-    clean.state = State::kInflight;
-    ARROW_RETURN_NOT_OK(table.state.timeline.Write(clean, plan_bytes));
-  }
-  const auto paths = PathsOf(plan.record.files, context.base);
-  const bool is_large = paths.size() > kCleanBatch;
-  if (is_large) table.lock.reset();
+Status DeleteCleanedFiles(const Context& context, const std::vector<std::string>& paths) {
   for (auto next = paths.begin(); next != paths.end();) {
     const auto end = next + std::min<ptrdiff_t>(kCleanBatch, paths.end() - next);
     ARROW_RETURN_NOT_OK(context.CheckCancelled());
     ARROW_RETURN_NOT_OK(context.storage().DeleteAll(std::vector(next, end)));
     next = end;
-    if (is_large) context.Report({"cleaning", "files", next - paths.begin(), std::ssize(paths)});
+    if (paths.size() > kCleanBatch)
+      context.Report({"cleaning", "files", next - paths.begin(), std::ssize(paths)});
   }
   context.Count("files cleaned", std::ssize(paths));
-  if (is_large) {
+  return Status::OK();
+}
+
+/// Takes a clean from whatever state it is in to its end. Every step can be repeated, by anyone.
+Status CarryOutClean(LockedTable& table, Instant clean, const CleanPlan& plan, std::string_view plan_bytes) {
+  const Context context = table.state.context;
+  const auto paths = PathsOf(plan.record.files, context.base);
+  const auto mark_inflight = [&] {
+    if (clean.state != State::kRequested) return Status::OK();
+    return table.state.timeline.Write(
+        {.time = clean.time, .action = Action::kClean, .state = State::kInflight}, plan_bytes);
+  };
+  std::set<std::string> partitions;
+  const auto record = [&]() -> Status {
+    ARROW_ASSIGN_OR_RAISE(partitions, DeleteEmptyPartitions(table.state, plan.emptied));
+    return CleanMetadataTable(table.state, clean, plan.record.files, partitions);
+  };
+  if (paths.size() > kCleanBatch) {
+    ARROW_RETURN_NOT_OK(mark_inflight());
+    table.lock.reset();
+    ARROW_RETURN_NOT_OK(DeleteCleanedFiles(context, paths));
     ARROW_ASSIGN_OR_RAISE(table, LockForWriting(context, table.state.config));
     const Instant* now = table.state.timeline.Find(clean.time);
     if (now == nullptr || now->completed()) return Status::OK();
+    ARROW_RETURN_NOT_OK(record());
+  } else {
+    // The plan stands already, so nothing but the completed file has to wait for the inflight one's syncs.
+    ARROW_RETURN_NOT_OK(ParallelFor(context.options.threads, 2, [&](size_t step) -> Status {
+      if (step == 1) return mark_inflight();
+      ARROW_RETURN_NOT_OK(DeleteCleanedFiles(context, paths));
+      return record();
+    }));
   }
   const TableState& state = table.state;
-  ARROW_ASSIGN_OR_RAISE(const auto partitions, DeleteEmptiedPartitions(state, plan.emptied));
-  ARROW_RETURN_NOT_OK(CleanMetadataTable(state, clean, plan.record.files, partitions));
   ARROW_ASSIGN_OR_RAISE(const std::string body, plan.record.SerializeCompleted(clean.time, partitions));
   clean.state = State::kCompleted;
   clean.completion = state.timeline.NextTime(clean.time);
@@ -121,7 +108,8 @@ Status RunClean(LockedTable& table, const CleanPlanner& planner, bool remember, 
   if (plan.record.files.empty() && !plan.outdates_last)
     return remember || plan.scanned_all ? RememberEmptyPlan(table.state, plan) : Status::OK();
   const Instant clean{.time = table.state.timeline.NextTime(), .action = Action::kClean};
-  ARROW_ASSIGN_OR_RAISE(const std::string bytes, plan.record.SerializePlan(context.base));
+  ARROW_ASSIGN_OR_RAISE(const std::string bytes,
+                        plan.record.SerializePlan(context.storage().HadoopPath(context.base)));
   ARROW_RETURN_NOT_OK(table.state.timeline.Commit(*table.lock, clean, bytes));
   ARROW_RETURN_NOT_OK(CarryOutClean(table, clean, plan, bytes));
   result.instant = clean.time;

@@ -37,7 +37,8 @@ Result<ClusterResult> RequestClustering(LockedTable& table, const ClusterPlanner
   ClusterResult result;
   if (plan.groups.empty()) return result;
   for (const auto& group : plan.groups) result.file_groups += std::ssize(group.inputs);
-  ARROW_ASSIGN_OR_RAISE(const std::string body, plan.Serialize(snapshot.context().base));
+  const Context& context = snapshot.context();
+  ARROW_ASSIGN_OR_RAISE(const std::string body, plan.Serialize(context.storage().HadoopPath(context.base)));
   const Action action = snapshot.config().modern() ? Action::kClustering : Action::kReplaceCommit;
   ARROW_ASSIGN_OR_RAISE(result.instant, RequestPlan(table, action, body));
   return result;
@@ -205,11 +206,10 @@ Result<std::vector<ClusteringInfo>> ListClusterings(const TableState& state) {
 }
 
 Result<ClusterResult> ClusterAfterWrite(const Context& context, const TableState& state) {
-  if (!state.config.GetBool("hoodie.table.services.enabled", true)) return ClusterResult();
   if (!ClustersInline(state.config) && !PlansClusteringInline(state.config)) return ClusterResult();
   ARROW_ASSIGN_OR_RAISE(const bool due, IsClusteringDue(state));
   if (!due) return ClusterResult();
-  if (ClustersInline(state.config)) return RunClusterings(context, {}, PlanClusteringIfDue);
+  if (ClustersInline(state.config)) return RunClusterings(context, {.backs_off = true}, PlanClusteringIfDue);
   ARROW_RETURN_NOT_OK(ScheduleClustering(context, PlanClusteringIfDue));
   return ClusterResult();
 }

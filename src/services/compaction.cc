@@ -147,12 +147,11 @@ Result<CompactionResult> CompactGroups(const Context& context, const std::set<Fi
 
 Result<CompactionResult> CompactAfterWrite(const Context& context, const TableState& state) {
   const TableConfig& config = state.config;
-  if (!config.GetBool("hoodie.table.services.enabled", true)) return CompactionResult();
   // Unlike in Java, compaction is inline by default, so asking for plans alone must turn that off.
   const bool only_plans = config.GetBool("hoodie.compact.schedule.inline", false) &&
                           !config.GetBool("hoodie.compact.inline", false);
   if (!(only_plans || config.write.compact_inline) || !IsCompactionDue(state)) return CompactionResult();
-  if (!only_plans) return RunCompactions(context, {}, ChooseIfDue);
+  if (!only_plans) return RunCompactions(context, {.backs_off = true}, ChooseIfDue);
   ARROW_RETURN_NOT_OK(ScheduleCompaction(context, config, ChooseIfDue));
   return CompactionResult();
 }

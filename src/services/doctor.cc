@@ -18,6 +18,7 @@
 #include "services/doctor_files.h"
 #include "services/doctor_keys.h"
 #include "services/pending_plans.h"
+#include "services/plan_tries.h"
 #include "services/wording.h"
 
 namespace cowl {
@@ -28,6 +29,9 @@ constexpr int kBacklogLogs = 10;
 /// So they are by logs that outweigh both this and their base file.
 constexpr int64_t kBacklogBytes = 64 << 20;
 constexpr int64_t kManySmallFiles = 4;
+/// A plan that nobody has tried to run is not stuck before it is this old.
+constexpr std::chrono::hours kPlanPatience{1};
+constexpr const char* kStuck = "stuck_instant";
 
 /// ": a, b, c and 2 more".
 std::string Examples(const std::vector<std::string>& names) {
@@ -128,42 +132,55 @@ class Doctor {
     return Status::OK();
   }
 
+  Status ReportPlan(const Instant& plan, const std::string& what, bool clusters) {
+    Storage& storage = context_.storage();
+    const std::string& time = plan.time;
+    ARROW_ASSIGN_OR_RAISE(const bool had_heartbeat, storage.Exists(HeartbeatPath(context_, time)));
+    const bool is_free = had_heartbeat || plan.state == State::kRequested;
+    const int64_t tries = PlanTries::Read(state_, time).count;
+    if (is_free && !had_heartbeat && tries == 0) {
+      const auto file = storage.Stat(state_.timeline.PathOf(plan, State::kRequested));
+      if (Is(file.status(), ErrorKind::kNotFound)) return Status::OK();
+      ARROW_RETURN_NOT_OK(file);
+      if (storage.Now() - file->modified < kPlanPatience) return Status::OK();
+    }
+    std::string trouble = " is unfinished; Spark may be running it";
+    if (is_free)
+      trouble = tries == 0 ? " is planned, and nobody is running it"
+                           : " is planned, and no run of it has succeeded";
+    const Fix run = [this, clusters, time] {
+      return clusters ? Cluster(context_, {.instant = time}).status()
+                      : Compact(context_, {.instant = time}).status();
+    };
+    Add(kStuck, what + trouble, Command(clusters ? "cluster" : "compact", "--instant " + time),
+        is_free ? run : nullptr);
+    return Status::OK();
+  }
+
   Status ReportPending(const Instant& instant, bool is_dead) {
-    constexpr const char* kKind = "stuck_instant";
     const std::string& time = instant.time;
     ARROW_ASSIGN_OR_RAISE(const bool clusters, IsPlanOf(PlanKind::kClustering, state_.timeline, instant));
     const std::string what =
         fmt::format("the {} {}", clusters ? "clustering" : instant.ActionName(State::kRequested), time);
-    if (clusters || instant.action == Action::kCompaction) {
-      ARROW_ASSIGN_OR_RAISE(const bool had_heartbeat,
-                            context_.storage().Exists(HeartbeatPath(context_, time)));
-      const bool is_free = had_heartbeat || instant.state == State::kRequested;
-      const Fix run = [this, clusters, time] {
-        return clusters ? Cluster(context_, {.instant = time}).status()
-                        : Compact(context_, {.instant = time}).status();
-      };
-      Add(kKind,
-          what +
-              (is_free ? " is planned, and nobody is running it" : " is unfinished; Spark may be running it"),
-          Command(clusters ? "cluster" : "compact", "--instant " + time), is_free ? run : nullptr);
-    } else if (instant.is_write()) {
+    if (clusters || instant.action == Action::kCompaction) return ReportPlan(instant, what, clusters);
+    if (instant.is_write()) {
       const Fix recover = [this] { return RollBackFailed(); };
-      Add(kKind,
+      Add(kStuck,
           what + (is_dead ? " is unfinished, and its writer is gone"
                           : " is unfinished; Spark may be running it"),
           Command("rollback", time), is_dead ? recover : nullptr);
     } else if (instant.action == Action::kRollback) {
-      Add(kKind, what + " is unfinished", Command("maintain"), [this] { return RollBackFailed(); });
+      Add(kStuck, what + " is unfinished", Command("maintain"), [this] { return RollBackFailed(); });
     } else if (instant.action == Action::kIndexing) {
       const auto building = SplitList(state_.config.Get("hoodie.table.metadata.partitions.inflight"));
       if (!building.empty()) {
-        Add(kKind, what + " is unfinished; Spark may be running it",
+        Add(kStuck, what + " is unfinished; Spark may be running it",
             Command("index", "drop " + ShellWord(building.front())));
       }
     } else if (instant.action == Action::kSavepoint) {
-      Add(kKind, what + " is unfinished", Command("savepoint", "delete " + time));
+      Add(kStuck, what + " is unfinished", Command("savepoint", "delete " + time));
     } else {
-      Add(kKind, what + " is unfinished", Command(instant.action == Action::kClean ? "clean" : "maintain"));
+      Add(kStuck, what + " is unfinished", Command(instant.action == Action::kClean ? "clean" : "maintain"));
     }
     return Status::OK();
   }
@@ -309,8 +326,7 @@ class Doctor {
           ", in " + CountOf(std::ssize(crowded.partitions), "partition") + Examples(crowded.partitions);
     const Fix cluster = [this, crowded] { return Cluster(context_, crowded).status(); };
     // By hand, a clustering takes over any plan that shows no sign of life.
-    Add("small_files", message, Command("cluster"),
-        Has("missing_files") || Has("stuck_instant") ? nullptr : cluster);
+    Add("small_files", message, Command("cluster"), Has("missing_files") || Has(kStuck) ? nullptr : cluster);
     return Status::OK();
   }
 

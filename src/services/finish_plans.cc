@@ -9,6 +9,7 @@
 #include "services/clustering.h"
 #include "services/compaction.h"
 #include "services/pending_plans.h"
+#include "services/plan_tries.h"
 #include "services/restore.h"
 #include "timeline/plans.h"
 #include "write/retry.h"
@@ -18,8 +19,8 @@ namespace {
 
 /// A plan counts as forgotten once this many commits have followed it.
 constexpr int64_t kForgottenAfterCommits = 30;
-/// A clustering whose runs have been killed this often may well kill the next runner too.
-constexpr int kMostKilledRuns = 3;
+/// A clustering whose runs have failed or been killed this often will hardly do better in the next.
+constexpr int kMostFailedRuns = 3;
 
 /// Whether another process is meant to run plans of this kind, and has not yet had a day for this one. Writes
 /// that compact have run any compaction long before.
@@ -45,10 +46,11 @@ Result<int> KilledRuns(const Timeline& timeline, const Instant& plan) {
   return runs;
 }
 
-Status SettlePlan(const Context& context, const Timeline& timeline, const Instant& plan) {
+Status SettlePlan(const Context& context, const Timeline& timeline, const Instant& plan,
+                  const PlanTries& tries) {
   if (plan.action == Action::kCompaction) return FinishPendingCompactions(context);
   ARROW_ASSIGN_OR_RAISE(const int killed, KilledRuns(timeline, plan));
-  if (killed < kMostKilledRuns) return FinishPendingClusterings(context);
+  if (std::max<int64_t>(killed, tries.count) < kMostFailedRuns) return FinishPendingClusterings(context);
   ARROW_RETURN_NOT_OK(RollBackInstant(context, plan.time, /*dry_run=*/false));
   context.Warn("the clustering " + plan.time + " is cancelled, as none of its runs came to an end");
   return Status::OK();
@@ -58,11 +60,8 @@ Status SettlePlan(const Context& context, const Timeline& timeline, const Instan
 
 Result<bool> SettleForgottenPlan(const Context& context, const TableState& state) {
   const TableConfig& config = state.config;
-  if (!config.GetBool("hoodie.table.services.enabled", true) ||
-      (!config.GetBool("hoodie.clean.automatic", true) &&
-       !config.GetBool("hoodie.archive.automatic", true))) {
+  if (!config.GetBool("hoodie.clean.automatic", true) && !config.GetBool("hoodie.archive.automatic", true))
     return false;
-  }
   const auto& instants = state.timeline.instants();
   int64_t later = 0;
   for (auto instant = instants.rbegin(); instant != instants.rend(); ++instant) {
@@ -72,7 +71,9 @@ Result<bool> SettleForgottenPlan(const Context& context, const TableState& state
     if (later < kForgottenAfterCommits || instant->state != State::kRequested) continue;
     ARROW_ASSIGN_OR_RAISE(const bool clusters, IsPlanOf(PlanKind::kClustering, state.timeline, *instant));
     if ((!clusters && instant->action != Action::kCompaction) || IsLeftToOthers(state, *instant)) continue;
-    ARROW_RETURN_NOT_OK(SettlePlan(context, state.timeline, *instant));
+    const PlanTries tries = PlanTries::Read(state, instant->time);
+    if (tries.IsResting(context.storage().Now())) continue;
+    ARROW_RETURN_NOT_OK(SettlePlan(context, state.timeline, *instant, tries));
     return true;
   }
   return false;

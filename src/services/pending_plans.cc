@@ -7,6 +7,7 @@
 #include "base/errors.h"
 #include "base/text.h"
 #include "index/lookup.h"
+#include "services/plan_tries.h"
 
 namespace cowl {
 namespace {
@@ -24,7 +25,8 @@ Result<const Instant*> RunnablePlan(const TableState& state, const PlanRequest& 
     ARROW_ASSIGN_OR_RAISE(const bool alive, storage.IsHeld(heartbeat));
     if (alive && !request.instant.empty())
       return Conflict("another process is running the ", NameOf(request.kind), " ", instant.time);
-    if (alive) continue;
+    if (alive || (request.backs_off && PlanTries::Read(state, instant.time).IsResting(storage.Now())))
+      continue;
     if (request.insist || instant.state == State::kRequested) return &instant;
     ARROW_ASSIGN_OR_RAISE(const bool had_heartbeat, storage.Exists(heartbeat));
     if (had_heartbeat) return &instant;
@@ -89,6 +91,8 @@ Status RunPlans(const Context& context, const PlanRequest& request,
     ARROW_RETURN_NOT_OK(context.CheckCancelled());
     ARROW_ASSIGN_OR_RAISE(LockedTable table, LockForWriting(context, config));
     ARROW_ASSIGN_OR_RAISE(const Instant* pending, RunnablePlan(table.state, request));
+    // The first run of a new plan is not counted, which spares most plans the cost.
+    if (pending != nullptr) PlanTries::Add(table.state, pending->time);
     if (pending == nullptr && request.make) {
       ARROW_ASSIGN_OR_RAISE(const std::string time, request.make(table));
       if (!time.empty()) pending = table.state.timeline.Find(time);

@@ -28,6 +28,8 @@ struct PlanRequest {
   /// Spark may run a plan without a heartbeat, so one that is inflight and has none is taken over only if
   /// this is set.
   bool insist = false;
+  /// Whether a plan that keeps failing is passed over for a while. See PlanTries.
+  bool backs_off = false;
 };
 
 /// Calls `run` for each pending plan that nobody is running, oldest first, and then for a new one. The job's

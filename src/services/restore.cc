@@ -129,6 +129,8 @@ Result<std::optional<UndoResult>> InterruptedRollback(const TableState& state, c
     RestorePlan plan{.undone = {ParseRollbackPlan(std::string_view(*bytes)).ValueOr(Rollback())}};
     const std::string& target = plan.undone.front().target_time;
     if (target.empty() || (!time.empty() && time != target)) continue;
+    ARROW_ASSIGN_OR_RAISE(const bool stands, StandsDespiteRollback(state.timeline, target));
+    if (stands) continue;
     ARROW_RETURN_NOT_OK(FindWrittenFiles(state, plan.undone));
     return UndoResultOf(instant.time, plan);
   }

@@ -72,8 +72,7 @@ Status EnsurePartition(const Context& context, const std::string& partition, std
   const Status status = context.storage().PutIfAbsent(
       path,
       FormatProperties({{"commitTime", std::string(instant)}, {"partitionDepth", std::to_string(depth)}}));
-  if (Is(status, ErrorKind::kOutcomeUnknown)) return MakeError(ErrorKind::kIo, status.message());
-  return Is(status, ErrorKind::kConflict) ? Status::OK() : status;
+  return Is(status, ErrorKind::kConflict) ? Status::OK() : Definite(status);
 }
 
 }  // namespace cowl

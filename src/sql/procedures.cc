@@ -31,20 +31,25 @@ Result<Rows> ShowCommits(const Invocation& call) {
       records);
 }
 
-/// What `op`, `timestamp` and `instants` ask of a service, one call after another.
+constexpr size_t kAllPlans = 1'000'000;
+
+/// What `op`, `timestamp`, `instants` and `limit` ask of a service, one call after another.
 template <typename Options>
-Result<std::vector<Options>> StepsOf(const Invocation& call, const std::string& op, bool has_plan,
-                                     Options options) {
+Result<std::vector<Options>> StepsOf(const Invocation& call, const std::string& op,
+                                     const std::vector<std::string>& pending, Options options) {
   if (op != "schedule" && op != "run" && op != "execute" && op != "scheduleandexecute") {
     return InvalidInput("op is 'schedule', 'execute' or 'run', not ", Quoted(op));
   }
   // As in Spark, 'run' makes a plan only if there is none.
-  options.plan = op == "run" ? !has_plan : op != "execute";
+  options.plan = op == "run" ? pending.empty() : op != "execute";
   options.run = op != "schedule";
   std::vector<Options> steps;
   for (const auto& instant : SplitList(call.Text("timestamp") + "," + call.Text("instants")))
     steps.push_back({.run = options.run, .instant = instant});
-  if (steps.empty()) steps.push_back(options.plan ? options : Options{.plan = false});
+  if (!steps.empty()) return steps;
+  if (options.plan || pending.size() <= call.limit)
+    return std::vector{options.plan ? options : Options{.plan = false}};
+  for (const auto& instant : pending | std::views::take(call.limit)) steps.push_back({.instant = instant});
   return steps;
 }
 
@@ -52,10 +57,11 @@ Result<Rows> RunCompaction(const Invocation& call) {
   if (call.table.info.type != TableType::kMergeOnRead)
     return InvalidInput("only a merge-on-read table has logs to compact");
   ARROW_ASSIGN_OR_RAISE(const auto timeline, call.table.table.Timeline());
-  const bool planned = std::ranges::any_of(timeline, [](const InstantInfo& instant) {
-    return instant.action == "compaction" && instant.state != "completed";
-  });
-  ARROW_ASSIGN_OR_RAISE(const auto steps, StepsOf(call, Lower(call.Text("op")), planned, CompactOptions()));
+  std::vector<std::string> pending;
+  for (const InstantInfo& instant : timeline) {
+    if (instant.action == "compaction" && instant.state != "completed") pending.push_back(instant.time);
+  }
+  ARROW_ASSIGN_OR_RAISE(const auto steps, StepsOf(call, Lower(call.Text("op")), pending, CompactOptions()));
   Records records;
   for (const CompactOptions& step : steps) {
     ARROW_ASSIGN_OR_RAISE(const CompactionResult result, call.table.table.Compact(step));
@@ -67,11 +73,12 @@ Result<Rows> RunCompaction(const Invocation& call) {
 }
 
 /// The newest first, leaving out those that are among `before` in the same state.
-Result<Rows> ListClusterings(const Invocation& call, const std::vector<ClusteringInfo>& before) {
+Result<Rows> ListClusterings(const Invocation& call, const std::vector<ClusteringInfo>& before,
+                             size_t limit) {
   ARROW_ASSIGN_OR_RAISE(const auto clusterings, call.table.table.Clusterings());
   const bool with_partitions = EqualsIgnoreCase(call.Text("show_involved_partition"), "true");
   Records records;
-  for (auto info = clusterings.rbegin(); info != clusterings.rend() && records.size() < call.limit; ++info) {
+  for (auto info = clusterings.rbegin(); info != clusterings.rend() && records.size() < limit; ++info) {
     const auto same = [&](const ClusteringInfo& old) {
       return old.instant == info->instant && old.state == info->state;
     };
@@ -83,7 +90,7 @@ Result<Rows> ListClusterings(const Invocation& call, const std::vector<Clusterin
                   records);
 }
 
-Result<Rows> ShowClustering(const Invocation& call) { return ListClusterings(call, {}); }
+Result<Rows> ShowClustering(const Invocation& call) { return ListClusterings(call, {}, call.limit); }
 
 Result<Rows> RunClustering(const Invocation& call) {
   ClusterOptions options{.sort = SplitList(call.Text("order")),
@@ -98,13 +105,15 @@ Result<Rows> RunClustering(const Invocation& call) {
   }
   ARROW_ASSIGN_OR_RAISE(const auto before, call.table.table.Clusterings());
   const std::string op = Lower(call.Text("op"));
-  const bool planned = std::any_of(before.begin(), before.end(),
-                                   [](const ClusteringInfo& info) { return info.state != "completed"; });
+  std::vector<std::string> pending;
+  for (const ClusteringInfo& info : before) {
+    if (info.state != "completed") pending.push_back(info.instant);
+  }
   ARROW_ASSIGN_OR_RAISE(const auto steps,
-                        StepsOf(call, op.empty() ? "scheduleandexecute" : op, planned, options));
+                        StepsOf(call, op.empty() ? "scheduleandexecute" : op, pending, options));
   for (const ClusterOptions& step : steps) ARROW_RETURN_NOT_OK(call.table.table.Cluster(step));
   call.session.Refresh(call.table);
-  return ListClusterings(call, before);
+  return ListClusterings(call, before, kAllPlans);
 }
 
 Result<Rows> ShowCompaction(const Invocation& call) {
@@ -150,9 +159,10 @@ Result<Rows> ShowTableProperties(const Invocation& call) {
 constexpr auto kProcedures = std::to_array<Procedure>({
     {"run_clustering",
      "table path predicate order show_involved_partition op order_strategy options instants "
-     "selected_partitions",
-     RunClustering, 1000},
-    {"run_compaction", "op table path timestamp options instants", RunCompaction},
+     "selected_partitions partition_regex_pattern limit",
+     RunClustering, kAllPlans,
+     "partition_regex_pattern=hoodie.clustering.plan.strategy.partition.regex.pattern"},
+    {"run_compaction", "op table path timestamp options instants limit", RunCompaction, kAllPlans},
     {"show_clustering", "table path limit show_involved_partition", ShowClustering, 20},
     {"show_commits", "table limit", ShowCommits},
     {"show_compaction", "table path limit", ShowCompaction, 20},

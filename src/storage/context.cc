@@ -34,7 +34,7 @@ Result<Context> Context::Make(std::string_view path, OpenOptions options) {
   if (options.memory_limit == 0) options.memory_limit = DefaultMemoryLimit();
   if (options.threads == 0) options.threads = std::min(AvailableCores(), ThreadsWithin(options.memory_limit));
   if (!options.storage) {
-    ARROW_ASSIGN_OR_RAISE(options.storage, OpenStorage(base, options.storage_options));
+    ARROW_ASSIGN_OR_RAISE(options.storage, OpenStorage(base, options.storage_options, options.cancelled));
   }
   return Context{std::move(base), std::move(options)};
 }

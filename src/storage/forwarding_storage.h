@@ -37,6 +37,7 @@ class ForwardingStorage : public Storage {
   Result<std::unique_ptr<StorageLock>> Lock(const std::string& path, std::chrono::milliseconds wait) override;
   Result<std::unique_ptr<StorageLock>> Hold(const std::string& path) override;
   Result<bool> IsHeld(const std::string& path) override;
+  std::string HadoopPath(const std::string& path) const override { return inner_->HadoopPath(path); }
   Time Now() override { return inner_->Now(); }
   void Sleep(std::chrono::milliseconds time) override { inner_->Sleep(time); }
 

@@ -31,7 +31,8 @@ void DropHadoopChecksum(const std::string& path) {
   unlink(JoinPath(posix::Parent(path), "." + name + ".crc").c_str());
 }
 
-Result<std::vector<FileEntry>> ListOnce(const posix::File& folder, const std::string& path, bool& steady) {
+Result<std::vector<FileEntry>> ListOnce(const posix::File& folder, const std::string& path, bool names_only,
+                                        bool& steady) {
   const auto changed_at = [&] {
     struct stat info{};
     fstat(folder.fd(), &info);
@@ -41,10 +42,11 @@ Result<std::vector<FileEntry>> ListOnce(const posix::File& folder, const std::st
   ARROW_ASSIGN_OR_RAISE(auto names, posix::Names(folder, path, steady));
   steady = steady || changed_at() == before;
   std::vector<FileEntry> entries;
-  for (auto& name : names) {
+  entries.reserve(names.size());
+  for (auto& [name, is_plain_file] : names) {
     if (name.starts_with(posix::kTemporaryPrefix)) continue;
     struct stat info{};
-    if (fstatat(folder.fd(), name.c_str(), &info, 0) != 0) {
+    if (!(names_only && is_plain_file) && fstatat(folder.fd(), name.c_str(), &info, 0) != 0) {
       if (errno != ENOENT) return posix::LastError("examine", JoinPath(path, name));
       steady = false;
     } else if (!name.starts_with('.') || !name.ends_with(".crc") || S_ISDIR(info.st_mode)) {
@@ -88,20 +90,31 @@ class LocalOutput final : public arrow::io::OutputStream {
   bool closed_ = false;
 };
 
+/// A timeline that showed a later change without an earlier one would show half a commit, so a folder that
+/// changes meanwhile is read again.
+Result<std::vector<FileEntry>> ListFolder(const std::string& folder, bool names_only) {
+  constexpr int kMostTries = 8;
+  const auto opened = posix::Open(folder, O_RDONLY | O_DIRECTORY);
+  if (Is(opened.status(), ErrorKind::kNotFound)) return std::vector<FileEntry>();
+  ARROW_RETURN_NOT_OK(opened.status());
+  for (int tries = 1;; ++tries) {
+    bool steady = true;
+    auto entries = ListOnce(*opened, folder, names_only, steady);
+    if (steady || !entries.ok() || tries == kMostTries) return entries;
+  }
+}
+
+Status SyncAll(const std::vector<std::string>& paths) {
+  return ParallelFor(kSyncThreads, paths.size(), [&](size_t i) { return posix::Sync(paths[i]); });
+}
+
 class Local final : public Storage {
  public:
-  /// A timeline that showed a later change without an earlier one would show half a commit, so a folder that
-  /// changes meanwhile is read again.
   Result<std::vector<FileEntry>> List(const std::string& folder) override {
-    constexpr int kMostTries = 8;
-    const auto opened = posix::Open(folder, O_RDONLY | O_DIRECTORY);
-    if (Is(opened.status(), ErrorKind::kNotFound)) return std::vector<FileEntry>();
-    ARROW_RETURN_NOT_OK(opened.status());
-    for (int tries = 1;; ++tries) {
-      bool steady = true;
-      auto entries = ListOnce(*opened, folder, steady);
-      if (steady || !entries.ok() || tries == kMostTries) return entries;
-    }
+    return ListFolder(folder, /*names_only=*/false);
+  }
+  Result<std::vector<FileEntry>> ListNames(const std::string& folder) override {
+    return ListFolder(folder, /*names_only=*/true);
   }
 
   Result<FileEntry> Stat(const std::string& path) override {
@@ -126,7 +139,7 @@ class Local final : public Storage {
     std::set<std::string> folders;
     for (const auto& path : paths) folders.insert(posix::Parent(path));
     all.insert(all.end(), folders.begin(), folders.end());
-    return ParallelFor(kSyncThreads, all.size(), [&](size_t i) { return posix::Sync(all[i]); });
+    return SyncAll(all);
   }
 
   Status PutIfAbsent(const std::string& path, std::string_view bytes) override {
@@ -156,8 +169,7 @@ class Local final : public Storage {
         return posix::LastError("delete", path);
       }
     }
-    for (const auto& folder : folders) ARROW_RETURN_NOT_OK(posix::Sync(folder));
-    return Status::OK();
+    return SyncAll({folders.begin(), folders.end()});
   }
 
   Status DeleteFolder(const std::string& folder) override {

@@ -112,10 +112,10 @@ void SweepTemporaries(const std::string& folder) {
   }
 }
 
-Result<std::vector<std::string>> Names(const File& folder, const std::string& path, bool& in_one_call) {
+Result<std::vector<Name>> Names(const File& folder, const std::string& path, bool& in_one_call) {
   constexpr size_t kBufferBytes = 4 << 20;  // Only what the kernel fills is ever touched.
   thread_local const auto buffer = std::make_unique_for_overwrite<std::array<char, kBufferBytes>>();
-  std::vector<std::string> names;
+  std::vector<Name> names;
   if (lseek(folder.fd(), 0, SEEK_SET) < 0) return LastError("list", path);
   for (int calls = 0;; ++calls) {
     const ssize_t length = syscall(SYS_getdents64, folder.fd(), buffer->data(), kBufferBytes);
@@ -125,7 +125,8 @@ Result<std::vector<std::string>> Names(const File& folder, const std::string& pa
     for (ssize_t offset = 0; offset < length;) {
       const auto* entry = reinterpret_cast<const dirent64*>(buffer->data() + offset);
       offset += entry->d_reclen;
-      if (const std::string_view name = entry->d_name; name != "." && name != "..") names.emplace_back(name);
+      if (const std::string_view name = entry->d_name; name != "." && name != "..")
+        names.push_back({std::string(name), entry->d_type == DT_REG});
     }
   }
 }

@@ -51,8 +51,13 @@ Result<File> Publish(const std::string& path, std::string_view bytes, bool repla
 /// Deletes the temporary files that killed processes left in and below a folder, as far as it can.
 void SweepTemporaries(const std::string& folder);
 
+struct Name {
+  std::string text;
+  bool is_plain_file = false;  ///< If not, only a look at it tells what it is.
+};
+
 /// The names in an open folder. The kernel gives them as of one moment if it can give them in one call;
 /// `in_one_call` says whether it did.
-Result<std::vector<std::string>> Names(const File& folder, const std::string& path, bool& in_one_call);
+Result<std::vector<Name>> Names(const File& folder, const std::string& path, bool& in_one_call);
 
 }  // namespace cowl::posix

@@ -44,6 +44,10 @@ Status Storage::DeleteAll(const std::vector<std::string>& paths) {
   return Status::OK();
 }
 
+Status Definite(const Status& status) {
+  return Is(status, ErrorKind::kOutcomeUnknown) ? MakeError(ErrorKind::kIo, status.message()) : status;
+}
+
 Result<std::string> ResolvePath(std::string_view path) {
   if (path.empty()) return InvalidInput("the table's path is empty");
   if (path.find('\0') != std::string_view::npos)

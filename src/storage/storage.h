@@ -42,6 +42,8 @@ class Storage {
 
   /// In no order. A missing folder is empty. Hadoop's `.crc` files and Cowl's temporary ones are left out.
   virtual Result<std::vector<FileEntry>> List(const std::string& folder) = 0;
+  /// List for a caller that needs no size and no time, which a local disk gives much faster.
+  virtual Result<std::vector<FileEntry>> ListNames(const std::string& folder) { return List(folder); }
   virtual Result<FileEntry> Stat(const std::string& path) = 0;
   virtual Result<std::shared_ptr<arrow::io::RandomAccessFile>> Open(const std::string& path) = 0;
 
@@ -78,12 +80,18 @@ class Storage {
   /// Whether the owner of such a file, Cowl or Java, may still be alive.
   virtual Result<bool> IsHeld(const std::string& path) = 0;
 
+  /// The path as Java's file system takes it, for the plans that hold absolute ones.
+  virtual std::string HadoopPath(const std::string& path) const { return path; }
+
   virtual Time Now() = 0;
   virtual void Sleep(std::chrono::milliseconds time);
 
   Result<std::shared_ptr<arrow::Buffer>> Read(const std::string& path);
   Result<bool> Exists(const std::string& path);
 };
+
+/// Makes kOutcomeUnknown a plain I/O error, for a step whose fate changes no row.
+Status Definite(const Status& status);
 
 std::shared_ptr<Storage> LocalStorage();
 

@@ -69,11 +69,13 @@ Result<std::string> ResolveUri(std::string_view text) {
   return uri.scheme + "://" + Join(folders, "/");
 }
 
-Result<std::shared_ptr<Storage>> OpenStorage(const std::string& path, const Settings& options) {
+Result<std::shared_ptr<Storage>> OpenStorage(const std::string& path, const Settings& options,
+                                             std::function<bool()> cancelled) {
   if (!IsRemote(path)) return LocalStorage();
   const remote::Uri uri = remote::Uri::Parse(path);
   ARROW_ASSIGN_OR_RAISE(const StoreKind* kind, KindOfStore(uri.scheme));
-  ARROW_ASSIGN_OR_RAISE(const auto parsed, remote::StoreOptions::Parse(options));
+  ARROW_ASSIGN_OR_RAISE(auto parsed, remote::StoreOptions::Parse(options));
+  parsed.cancelled = std::move(cancelled);
   return kind->open({uri.scheme, uri.authority}, parsed);
 }
 

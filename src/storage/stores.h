@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -22,7 +23,8 @@ Result<std::string> ResolveUri(std::string_view uri);
 inline constexpr std::string_view kLeaseFile = ".locks/table_lock.json";
 
 /// The storage that holds `path`, which ResolvePath gave. It serves every path of that bucket or cluster, and
-/// makes no request before its first use. `options` are OpenOptions::storage_options.
-Result<std::shared_ptr<Storage>> OpenStorage(const std::string& path, const Settings& options);
+/// makes no request before its first use. `options` and `cancelled` are those of OpenOptions.
+Result<std::shared_ptr<Storage>> OpenStorage(const std::string& path, const Settings& options,
+                                             std::function<bool()> cancelled = nullptr);
 
 }  // namespace cowl

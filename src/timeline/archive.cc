@@ -11,7 +11,7 @@
 #include "base/errors.h"
 #include "base/text.h"
 #include "timeline/archive_forms.h"
-#include "timeline/commit_metadata.h"
+#include "timeline/timeline.h"
 
 namespace cowl {
 namespace archive {
@@ -52,6 +52,40 @@ Status SearchArchive(const Context& context, const std::string& path, const arch
     if (!Is(status, ErrorKind::kNotFound)) return status;
     if (attempt == kAttempts) return Corrupt("the archived timeline lacks a file: ", status.message());
   }
+}
+
+Result<archive::ArchiveEntry> EntryToArchive(const Timeline& timeline, const Instant& instant) {
+  archive::ArchiveEntry entry{instant};
+  ARROW_ASSIGN_OR_RAISE(entry.body, timeline.Read(instant, State::kCompleted));
+  const Action action = instant.action;
+  if (action == Action::kCommit || action == Action::kDeltaCommit || action == Action::kRollback)
+    return entry;
+  // An archival that was interrupted may have deleted it.
+  const Status status = timeline.Read(instant, State::kRequested).Value(&entry.plan);
+  if (!Is(status, ErrorKind::kNotFound)) ARROW_RETURN_NOT_OK(status);
+  return entry;
+}
+
+Status AppendToArchive(const Context& context, const TableConfig& config,
+                       std::vector<archive::ArchiveEntry> entries) {
+  if (entries.empty()) return Status::OK();
+  ARROW_ASSIGN_OR_RAISE(const auto folder,
+                        archive::Folder::List(context, context.Path(config.archive_folder)));
+  std::set<std::pair<std::string, std::string_view>> held;
+  const auto collect = [&](const Instant& instant) {
+    held.emplace(instant.time, instant.ActionName(State::kCompleted));
+    return false;
+  };
+  const auto search = config.modern() ? archive::SearchHistory : archive::SearchLogs;
+  ARROW_RETURN_NOT_OK(search(folder, {.from = entries.front().instant.time, .visit = collect}));
+  std::erase_if(entries, [&](const archive::ArchiveEntry& entry) {
+    return held.contains({entry.instant.time, entry.instant.ActionName(State::kCompleted)});
+  });
+  if (entries.empty()) return Status::OK();
+  const auto merge_count =
+      static_cast<size_t>(std::max<int64_t>(2, config.GetInt("hoodie.timeline.compaction.batch.size", 10)));
+  return config.modern() ? archive::AppendToHistory(folder, entries, merge_count)
+                         : archive::AppendToLogs(folder, entries, merge_count);
 }
 
 }  // namespace
@@ -110,25 +144,25 @@ Result<std::string> FindArchivedExtra(const Context& context, const std::string&
   return value;
 }
 
-Status AppendToArchive(const Context& context, const TableConfig& config, std::vector<ArchiveEntry> entries) {
-  if (entries.empty()) return Status::OK();
-  ARROW_ASSIGN_OR_RAISE(const auto folder,
-                        archive::Folder::List(context, context.Path(config.archive_folder)));
-  std::set<std::pair<std::string, std::string_view>> held;
-  const auto collect = [&](const Instant& instant) {
-    held.emplace(instant.time, instant.ActionName(State::kCompleted));
-    return false;
-  };
-  const auto search = config.modern() ? archive::SearchHistory : archive::SearchLogs;
-  ARROW_RETURN_NOT_OK(search(folder, {.from = entries.front().instant.time, .visit = collect}));
-  std::erase_if(entries, [&](const ArchiveEntry& entry) {
-    return held.contains({entry.instant.time, entry.instant.ActionName(State::kCompleted)});
-  });
-  if (entries.empty()) return Status::OK();
-  const auto merge_count =
-      static_cast<size_t>(std::max<int64_t>(2, config.GetInt("hoodie.timeline.compaction.batch.size", 10)));
-  return config.modern() ? archive::AppendToHistory(folder, entries, merge_count)
-                         : archive::AppendToLogs(folder, entries, merge_count);
+Status ArchiveInBatches(const Context& context, const TableConfig& config, const Timeline& timeline,
+                        std::span<const Instant> instants,
+                        const std::function<Status(std::span<const Instant>)>& erase) {
+  constexpr int64_t kBatchBytes = 32 << 20;
+  for (size_t first = 0, end = 0; first < instants.size(); first = end) {
+    ARROW_RETURN_NOT_OK(context.CheckCancelled());
+    std::vector<archive::ArchiveEntry> entries;
+    for (int64_t bytes = 0; end < instants.size() && bytes < kBatchBytes; ++end) {
+      const Instant& instant = instants[end];
+      // Java's archive has no place for any other.
+      if (!instant.is_write() && instant.action != Action::kClean && instant.action != Action::kRollback)
+        continue;
+      ARROW_ASSIGN_OR_RAISE(entries.emplace_back(), EntryToArchive(timeline, instant));
+      bytes += entries.back().body->size() + (entries.back().plan ? entries.back().plan->size() : 0);
+    }
+    ARROW_RETURN_NOT_OK(Definite(AppendToArchive(context, config, std::move(entries))));
+    ARROW_RETURN_NOT_OK(erase(instants.subspan(first, end - first)));
+  }
+  return Status::OK();
 }
 
 }  // namespace cowl

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,6 +16,8 @@
 
 namespace cowl {
 
+class Timeline;
+
 /// The completed instants, by requested time. Those before `from` may be left out.
 Result<std::vector<Instant>> ReadArchive(const Context& context, const std::string& folder,
                                          std::string_view from = "");
@@ -23,14 +27,11 @@ Result<BufferPtr> ReadArchivedBody(const Context& context, const std::string& fo
 Result<std::string> FindArchivedExtra(const Context& context, const std::string& folder,
                                       std::string_view key);
 
-struct ArchiveEntry {
-  Instant instant;
-  BufferPtr body;
-  BufferPtr plan;  ///< The requested file of a table service; else null.
-};
-
-/// Adds completed instants, which are in order, atomically and durably. Those that an interrupted call has
-/// added are passed over. Small files are merged. The caller holds the table's lock.
-Status AppendToArchive(const Context& context, const TableConfig& config, std::vector<ArchiveEntry> entries);
+/// Adds completed instants, which are in order, in batches that are atomic and durable, and has `erase` take
+/// each batch off the timeline. Those that an interrupted call has added are passed over, and small files are
+/// merged. The caller holds the table's lock.
+Status ArchiveInBatches(const Context& context, const TableConfig& config, const Timeline& timeline,
+                        std::span<const Instant> instants,
+                        const std::function<Status(std::span<const Instant>)>& erase);
 
 }  // namespace cowl

@@ -12,6 +12,12 @@
 
 namespace cowl::archive {
 
+struct ArchiveEntry {
+  Instant instant;
+  BufferPtr body;
+  BufferPtr plan;  ///< The requested file of a table service; else null.
+};
+
 struct Folder {
   static Result<Folder> List(const Context& context, std::string path);
 

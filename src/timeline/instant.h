@@ -34,6 +34,7 @@ struct Instant {
   /// The action as the file of that state spells it.
   std::string_view ActionName(State in_state) const;
   std::string FileName(State in_state) const;
+  bool operator==(const Instant&) const = default;
 
   std::string time;  ///< The requested time.
   Action action = Action::kCommit;

@@ -5,6 +5,7 @@
 #include <mutex>
 #include <optional>
 #include <set>
+#include <utility>
 
 #include <arrow/buffer.h>
 #include <arrow/io/interfaces.h>
@@ -114,13 +115,19 @@ std::string CompletionIn(const std::vector<Instant>& writes, std::string_view ti
 
 /// A listing that ran beside an archival may show gaps, or a commit as pending. Archival goes from the oldest
 /// write on, so neither can be while that one's file is still there.
-Result<bool> IsSteady(const Timeline& timeline, const Context& context, const std::vector<FileEntry>& files,
-                      std::string_view first_write) {
-  // A store answers for this many at one stroke, and a request to it is dear.
-  constexpr size_t kPage = 1000;
+Result<bool> IsSteady(const Timeline& timeline, const Context& context, std::string_view first_write) {
   const Instant* first = timeline.Find(first_write);
-  if (first == nullptr || (IsRemote(context.base) && files.size() < kPage)) return true;
+  // An object store's listing is of one moment, and a request to it is dear.
+  if (first == nullptr || IsObjectStore(context.base)) return true;
   return context.storage().Exists(timeline.PathOf(*first, first->state));
+}
+
+/// Whether a rollback was planned for a write that has completed in spite of it: a service that was run
+/// again, or a writer that was taken for dead and has lost no file yet.
+bool IsOvertakenBy(const Instant& write, const Instant& rollback, const Rollback& plan) {
+  if (plan.target_action != write.ActionName(State::kCompleted))
+    return plan.target_action == write.ActionName(State::kRequested);
+  return rollback.state == State::kRequested && write.completion_in_name && write.completion > rollback.time;
 }
 
 /// The completed writes that a pending restore or rollback takes back. A plan that other writes have gone on
@@ -140,8 +147,9 @@ Result<std::set<std::string>> RevokedWrites(const Timeline& timeline) {
     if (instant.action == Action::kRestore) {
       const RestorePlan plan = RestorePlan::Parse(std::string_view(**bytes)).ValueOr(RestorePlan());
       for (const auto& rollback : plan.undone) revoked.insert(rollback.target_time);
-    } else if (ParseRollbackPlan(std::string_view(**bytes)).ValueOr(Rollback()).target_time == newest) {
-      revoked.emplace(newest);
+    } else if (const Instant* write = timeline.Find(newest)) {
+      const Rollback plan = ParseRollbackPlan(std::string_view(**bytes)).ValueOr(Rollback());
+      if (plan.target_time == newest && !IsOvertakenBy(*write, instant, plan)) revoked.emplace(newest);
     }
   }
   return revoked;
@@ -151,11 +159,19 @@ Result<std::set<std::string>> RevokedWrites(const Timeline& timeline) {
 
 Result<Timeline> Timeline::Load(const Context& context, const TableConfig& config) {
   constexpr int kAttempts = 100;
+  const std::string folder = context.Path(config.timeline_folder);
+  Storage& storage = context.storage();
+  // Files' times stand for those of completion where names lack them, and give away a timeline's zone.
+  bool needs_times = !config.modern() || !config.utc_timeline || IsRemote(folder);
   for (int attempt = 0; attempt < kAttempts; ++attempt) {
-    ARROW_ASSIGN_OR_RAISE(const auto files, context.storage().List(context.Path(config.timeline_folder)));
+    ARROW_ASSIGN_OR_RAISE(const auto files, needs_times ? storage.List(folder) : storage.ListNames(folder));
     Timeline timeline = Of(context, config, InstantsOf(files, config.utc_timeline));
     Data& data = *timeline.data_;
-    ARROW_ASSIGN_OR_RAISE(const bool steady, IsSteady(timeline, context, files, data.first_write));
+    const auto lacks_time = [](const Instant& instant) {
+      return instant.completed() && !instant.completion_in_name;
+    };
+    if (std::ranges::any_of(data.instants, lacks_time) && !std::exchange(needs_times, true)) continue;
+    ARROW_ASSIGN_OR_RAISE(const bool steady, IsSteady(timeline, context, data.first_write));
     if (!steady) continue;
     ARROW_ASSIGN_OR_RAISE(const auto revoked, RevokedWrites(timeline));
     for (auto& instant : data.instants) {

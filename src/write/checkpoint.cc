@@ -44,7 +44,7 @@ Result<std::string> CommitCheckpoint(const Context& context, const Checkpoint& c
   const Action action = config.type == TableType::kMergeOnRead ? Action::kDeltaCommit : Action::kCommit;
   std::string instant;
   ARROW_RETURN_NOT_OK(RetryConflicts(context, config, [&]() -> Status {
-    ARROW_ASSIGN_OR_RAISE(const Snapshot base, OpenForWriting(context, config));
+    ARROW_ASSIGN_OR_RAISE(const Snapshot base, OpenForWriting(context));
     ARROW_ASSIGN_OR_RAISE(const auto transaction, Transaction::Begin(base, base.schema, action));
     instant = transaction->time();
     return transaction->Finish({.operation = "UPSERT", .checkpoint = checkpoint});

@@ -136,8 +136,9 @@ Status Finish(LockedTable& table, Instant instant, const Rollback& rollback) {
     ARROW_RETURN_NOT_OK(keeps_plan ? context.storage().Delete(timeline.PathOf(*target, State::kInflight))
                                    : timeline.Erase(*target));
   }
-  ARROW_ASSIGN_OR_RAISE(const std::string body,
-                        SerializeRollbackMetadata(rollback, instant.time, context.base));
+  ARROW_ASSIGN_OR_RAISE(
+      const std::string body,
+      SerializeRollbackMetadata(rollback, instant.time, context.storage().HadoopPath(context.base)));
   instant.state = State::kCompleted;
   instant.completion = timeline.NextTime(instant.time);
   instant.completion_in_name = table.state.config.modern();
@@ -154,19 +155,13 @@ Status ResumeRollback(LockedTable& table, const Instant& instant) {
   }
   ARROW_ASSIGN_OR_RAISE(Rollback rollback, At(timeline.PathOf(instant, State::kRequested),
                                               ParseRollbackPlan(std::string_view(*plan))));
-  if (const Instant* target = timeline.Find(rollback.target_time); target != nullptr && target->completed()) {
-    return Unsupported("the rollback ", instant.time, " of the completed commit ", target->time,
-                       " is unfinished; have Spark finish it");
-  }
-  // Java passes over a pending rollback of a service, and archives past it. If a later run completed, the
-  // files of that time are the table's rows.
-  if (timeline.IsArchived(rollback.target_time)) {
-    ARROW_ASSIGN_OR_RAISE(const auto* archived, timeline.Archived());
-    if (std::any_of(archived->begin(), archived->end(),
-                    [&](const Instant& write) { return write.time == rollback.target_time; })) {
-      ARROW_RETURN_NOT_OK(timeline.Erase(instant));
-      return table.Reload();
-    }
+  ARROW_ASSIGN_OR_RAISE(const bool stands, StandsDespiteRollback(timeline, rollback.target_time));
+  if (stands) {
+    ARROW_RETURN_NOT_OK(timeline.Erase(instant));
+    table.state.context.Warn("the unfinished rollback " + instant.time + " is dropped, as the commit " +
+                             rollback.target_time +
+                             " stands; `cowl doctor` checks that it has all its files");
+    return table.Reload();
   }
   ARROW_RETURN_NOT_OK(FindFiles(table.state, rollback));
   return Finish(table, instant, rollback);
@@ -302,6 +297,13 @@ Result<bool> IsBeingRolledBack(const Timeline& timeline, std::string_view time) 
   return false;
 }
 
+Result<bool> StandsDespiteRollback(const Timeline& timeline, std::string_view time) {
+  if (const Instant* target = timeline.Find(time)) return target->completed();
+  if (!timeline.IsArchived(time)) return false;
+  ARROW_ASSIGN_OR_RAISE(const auto* archived, timeline.Archived());
+  return std::ranges::binary_search(*archived, time, {}, &Instant::time);
+}
+
 bool SparkHasHeartbeats(const TableConfig& config) {
   return EqualsIgnoreCase(config.Get("hoodie.clean.failed.writes.policy"), "LAZY");
 }
@@ -313,7 +315,8 @@ Status RollBack(LockedTable& table, const Instant& target) {
   ARROW_RETURN_NOT_OK(FindFiles(table.state, rollback));
   if (target.action != Action::kCompaction) ARROW_RETURN_NOT_OK(CheckNothingBuildsOn(table.state, rollback));
   const Instant instant{.time = timeline.NextTime(), .action = Action::kRollback};
-  ARROW_ASSIGN_OR_RAISE(const std::string plan, SerializeRollbackPlan(rollback, table.state.context.base));
+  const std::string base = table.state.context.storage().HadoopPath(table.state.context.base);
+  ARROW_ASSIGN_OR_RAISE(const std::string plan, SerializeRollbackPlan(rollback, base));
   ARROW_RETURN_NOT_OK(timeline.Commit(*table.lock, instant, plan));
   ARROW_RETURN_NOT_OK(table.Reload());
   return Finish(table, instant, rollback);

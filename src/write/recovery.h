@@ -22,6 +22,10 @@ Result<std::vector<Instant>> FailedWrites(const TableState& state);
 Result<bool> IsService(const Timeline& timeline, const Instant& instant);
 /// Whether a rollback of the instant has been decided on, and is unfinished.
 Result<bool> IsBeingRolledBack(const Timeline& timeline, std::string_view time);
+/// Whether the target of an unfinished rollback is part of the table. Java leaves such plans behind, and
+/// writes and archives past them. A rollback that is really taking a commit back has made it show as
+/// inflight.
+Result<bool> StandsDespiteRollback(const Timeline& timeline, std::string_view time);
 /// Whether Spark keeps a heartbeat for each of its writes to this table.
 bool SparkHasHeartbeats(const TableConfig& config);
 

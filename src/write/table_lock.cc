@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "base/errors.h"
-#include "storage/forwarding_storage.h"
+#include "storage/fenced_storage.h"
 #include "storage/stores.h"
 
 namespace cowl {
@@ -15,21 +15,6 @@ constexpr std::string_view kLockFailure = "cannot lock the table within ";
 constexpr int64_t kLockSliceMs = 250;
 
 thread_local Turn* current_turn = nullptr;
-
-/// Once its holder has let go of the lock, all calls pass.
-class FencedStorage final : public ForwardingStorage {
- public:
-  FencedStorage(std::shared_ptr<Storage> inner, const std::shared_ptr<StorageLock>& lock)
-      : ForwardingStorage(std::move(inner)), lock_(lock) {}
-
- private:
-  Status Intercept(const Call& call, const std::function<Status()>& forward) override {
-    if (const auto lock = call.writes ? lock_.lock() : nullptr) ARROW_RETURN_NOT_OK(lock->Check());
-    return forward();
-  }
-
-  std::weak_ptr<StorageLock> lock_;
-};
 
 Context Unfenced(Context context) {
   if (const auto fenced = std::dynamic_pointer_cast<FencedStorage>(context.options.storage))
@@ -88,10 +73,6 @@ Result<LockedTable> LockedTable::Lock(const Context& context, const TableConfig&
 Status LockedTable::Reload() { return TableState::Load(state.context).Value(&state); }
 
 bool IsLockTimeout(const Status& status) { return status.message().starts_with(kLockFailure); }
-
-Status Definite(const Status& status) {
-  return Is(status, ErrorKind::kOutcomeUnknown) ? MakeError(ErrorKind::kIo, status.message()) : status;
-}
 
 Result<std::unique_ptr<Turn>> Turn::Take(const Context& context, const TableConfig& config) {
   ARROW_ASSIGN_OR_RAISE(LockedTable table, LockedTable::LockUnchecked(context, config));

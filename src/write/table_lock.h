@@ -24,9 +24,6 @@ struct LockedTable {
 /// Whether a conflict is that of waiting in vain for the lock, which another try would only repeat.
 bool IsLockTimeout(const Status& status);
 
-/// Makes kOutcomeUnknown a plain I/O error, for a step whose fate changes no row.
-Status Definite(const Status& status);
-
 /// Keeps the table's lock across the steps that this thread takes, each of which would take and release it.
 class Turn {
  public:

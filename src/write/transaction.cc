@@ -14,6 +14,7 @@
 #include "table/settings.h"
 #include "write/checkpoint.h"
 #include "write/conflicts.h"
+#include "write/empty_partitions.h"
 #include "write/evolve.h"
 
 namespace cowl {
@@ -61,9 +62,11 @@ bool IsSameSchema(const TableSchema& a, const TableSchema& b) {
 
 }  // namespace
 
-Result<Snapshot> OpenForWriting(const Context& context, const TableConfig& /*config*/) {
+Result<Snapshot> OpenForWriting(const Context& context, const Snapshot* seen) {
   ARROW_ASSIGN_OR_RAISE(const TableState state, Recover(context));
-  return OpenSnapshot(state);
+  const bool is_same = seen != nullptr && seen->config().stored == state.config.stored &&
+                       seen->state().timeline.instants() == state.timeline.instants();
+  return is_same ? *seen : OpenSnapshot(state);
 }
 
 Transaction::Transaction(const Snapshot& base, TableSchema schema, Instant instant)
@@ -289,7 +292,7 @@ Status Transaction::Abort() {
   }
   // Under the lock, since the next writer may draw the same time or run the same plan.
   heartbeat_.reset();
-  return DeleteEmptyPartitions(table->state);
+  return is_service_ ? Status::OK() : DeleteEmptyPartitions(table->state, partitions_, time()).status();
 }
 
 /// Leaves the timeline as it was, once the data files are gone.
@@ -298,28 +301,6 @@ Status Transaction::Withdraw(const Timeline& timeline) const {
   ARROW_RETURN_NOT_OK(context.storage().DeleteFolder(MarkerFolder(context, time())));
   return is_service_ ? context.storage().Delete(timeline.PathOf(instant_, State::kInflight))
                      : timeline.Erase(instant_);
-}
-
-/// Not while another write is pending, which may have seen the folder and be about to use it.
-Status Transaction::DeleteEmptyPartitions(const TableState& state) {
-  const Context& context = state.context;
-  if (is_service_ || std::ranges::any_of(state.timeline.instants(), [&](const Instant& other) {
-        return !other.completed() && other.time != time();
-      })) {
-    return Status::OK();
-  }
-  for (std::string folder : partitions_) {
-    for (bool is_leaf = true; !folder.empty(); is_leaf = false) {
-      ARROW_ASSIGN_OR_RAISE(const auto entries, context.storage().List(context.Path(folder)));
-      if (!entries.empty() &&
-          !(is_leaf && entries.size() == 1 && entries.front().name == kPartitionMarkerFile))
-        break;
-      ARROW_RETURN_NOT_OK(context.storage().DeleteFolder(context.Path(folder)));
-      const size_t slash = folder.rfind('/');
-      folder.resize(slash == std::string::npos ? 0 : slash);
-    }
-  }
-  return Status::OK();
 }
 
 }  // namespace cowl

@@ -96,7 +96,6 @@ class Transaction {
   Status FollowUp(LockedTable& table, Index* index, const std::vector<IndexUpdate>& updates);
   Status Abort();
   Status Withdraw(const Timeline& timeline) const;
-  Status DeleteEmptyPartitions(const TableState& state);
 
   Snapshot snapshot_;
   TableSchema base_schema_;
@@ -112,7 +111,7 @@ class Transaction {
   std::vector<std::string> paths_;
 };
 
-/// Recovers the table, and gives the snapshot for a write to build on.
-Result<Snapshot> OpenForWriting(const Context& context, const TableConfig& config);
+/// Recovers the table, and gives the snapshot for a write to build on. That is `seen` if nothing has changed.
+Result<Snapshot> OpenForWriting(const Context& context, const Snapshot* seen = nullptr);
 
 }  // namespace cowl

@@ -87,7 +87,7 @@ Status CarryOutUndo(const LockedTable& table, Instant undo, const RestorePlan& p
   ARROW_RETURN_NOT_OK(DeleteTraces(state, plan, times));
   for (const auto& path : pending_files) ARROW_RETURN_NOT_OK(storage.Delete(path));
 
-  const std::string& base = state.context.base;
+  const std::string base = storage.HadoopPath(state.context.base);
   ARROW_ASSIGN_OR_RAISE(const std::string body,
                         undo.action == Action::kRestore
                             ? plan.SerializeCompleted(undo.time, base)
@@ -139,10 +139,11 @@ Result<std::string> UndoWrites(LockedTable& table, Action action, const RestoreP
   ARROW_ASSIGN_OR_RAISE(const bool rewinds, CanRewindMetadataTable(table.state, UndoneTimes(plan.undone)));
   if (!rewinds) ARROW_RETURN_NOT_OK(SuspendIndexes(table));
   const Instant undo{.time = table.state.timeline.NextTime(), .action = action};
-  ARROW_ASSIGN_OR_RAISE(const std::string bytes,
-                        action == Action::kRestore
-                            ? plan.Serialize()
-                            : SerializeRollbackPlan(plan.undone.front(), context.base));
+  ARROW_ASSIGN_OR_RAISE(
+      const std::string bytes,
+      action == Action::kRestore
+          ? plan.Serialize()
+          : SerializeRollbackPlan(plan.undone.front(), context.storage().HadoopPath(context.base)));
   ARROW_RETURN_NOT_OK(table.state.timeline.Commit(*table.lock, undo, bytes));
   const std::string name = "the " + std::string(undo.ActionName(State::kCompleted)) + " " + undo.time;
   if (const Status status = CarryOutUndo(table, undo, plan); !status.ok()) {

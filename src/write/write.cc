@@ -123,6 +123,14 @@ Result<Written> WriteRows(const Context& context, const Rows& rows, const WriteO
   if (!rows) return InvalidInput("the reader of the rows to write is null");
   ARROW_RETURN_NOT_OK(CheckOverwriteInput(options.operation, rows->schema()->num_fields() > 0));
   ARROW_ASSIGN_OR_RAISE(const Snapshot first, OpenSnapshot(state));
+  std::optional<Time> opened = context.storage().Now();
+  // A small write finds the table as it has just seen it. In a longer while its indexes may have been
+  // rebuilt.
+  const auto open = [&] {
+    const auto then = std::exchange(opened, std::nullopt);
+    const bool is_fresh = then && context.storage().Now() - *then < std::chrono::milliseconds(250);
+    return OpenForWriting(context, is_fresh ? &first : nullptr);
+  };
   ARROW_ASSIGN_OR_RAISE(const TableSchema first_schema, SchemaForWrite(first, *rows->schema(), options));
   ARROW_ASSIGN_OR_RAISE(const auto input,
                         InputReader::Make({first.view, first_schema}, rows, options, false));
@@ -146,7 +154,7 @@ Result<Written> WriteRows(const Context& context, const Rows& rows, const WriteO
   bool is_retry = false;
   const auto stream = [&]() -> Status {
     if (std::exchange(is_retry, true) && Overwrites(operation)) ARROW_RETURN_NOT_OK(finish());
-    ARROW_ASSIGN_OR_RAISE(const Snapshot base, OpenForWriting(context, state.config));
+    ARROW_ASSIGN_OR_RAISE(const Snapshot base, open());
     if (!base.schema.data->Equals(*first.schema.data))
       return Conflict("another writer has changed the table's schema");
     ARROW_ASSIGN_OR_RAISE(const TableSchema schema, SchemaForWrite(base, *rows->schema(), options));
@@ -162,7 +170,7 @@ Result<Written> WriteRows(const Context& context, const Rows& rows, const WriteO
   if (streams) return written;
   if (appends) ARROW_RETURN_NOT_OK(read_all());
   ARROW_RETURN_NOT_OK(RetryConflicts(context, state.config, [&]() -> Status {
-    ARROW_ASSIGN_OR_RAISE(const Snapshot base, OpenForWriting(context, state.config));
+    ARROW_ASSIGN_OR_RAISE(const Snapshot base, open());
     ARROW_ASSIGN_OR_RAISE(const TableSchema schema, SchemaForWrite(base, *rows->schema(), options));
     return WriteBatch(base, schema, batch, options, finish, /*blind=*/true).Value(&written);
   }));
@@ -175,7 +183,7 @@ Result<Written> ModifyRows(const Context& context, const std::function<Result<Ro
   ARROW_ASSIGN_OR_RAISE(const TableConfig config, TableConfig::Load(context));
   Written written;
   ARROW_RETURN_NOT_OK(RetryConflicts(context, config, [&]() -> Status {
-    ARROW_ASSIGN_OR_RAISE(const Snapshot base, OpenForWriting(context, config));
+    ARROW_ASSIGN_OR_RAISE(const Snapshot base, OpenForWriting(context));
     ARROW_ASSIGN_OR_RAISE(const Rows rows, changes());
     if (!rows) return InvalidInput("the reader of the changes is null");
     ARROW_ASSIGN_OR_RAISE(const TableSchema schema, SchemaForWrite(base, *rows->schema(), options));
@@ -192,7 +200,7 @@ Result<Written> DropPartitions(const Context& context, const std::vector<std::st
   const std::set dropped(partitions.begin(), partitions.end());
   Written written;
   ARROW_RETURN_NOT_OK(RetryConflicts(context, config, [&]() -> Status {
-    ARROW_ASSIGN_OR_RAISE(const Snapshot base, OpenForWriting(context, config));
+    ARROW_ASSIGN_OR_RAISE(const Snapshot base, OpenForWriting(context));
     ARROW_ASSIGN_OR_RAISE(const auto slices, SlicesIn(base, dropped));
     if (slices.empty()) return Status::OK();
     ARROW_ASSIGN_OR_RAISE(const auto index, IndexForWrites(base));

@@ -44,13 +44,20 @@ def dead_writer(cowl, table):
     copy_file(cowl, table, f"half-0_0-0-0_{time}.parquet")
 
 
+def age_plans(table):
+    for plan in table.glob(".hoodie/timeline/*.requested"):
+        os.utime(plan, (0, 0))
+
+
 def forgotten_compaction(cowl, table):
     cowl.write("upsert", table, ROWS)
     cowl("compact", table, "--schedule")
+    age_plans(table)
 
 
 def forgotten_clustering(cowl, table):
     cowl("cluster", table, "--schedule", "--sort", "id")
+    age_plans(table)
 
 
 def many_logs(cowl, table):

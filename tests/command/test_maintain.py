@@ -94,6 +94,29 @@ def test_writes_plan_and_maintain_runs(cowl, table):
     assert cowl.read(table, "--query", "read-optimized") == [item(1, ts=3)]
 
 
+@pytest.mark.parametrize("service", ["compaction", "clustering"])
+def test_a_procedure_runs_no_more_plans_than_its_limit(cowl, table, service):
+    rows = scatter(cowl, table, "--type", "mor")
+
+    def call(arguments):
+        statement = f"call run_{service}(path => '{table}', {arguments})"
+        cowl("sql", "--warehouse", table.parent / "house", "-c", statement)
+
+    for partition in "ab":
+        only = f"hoodie.compaction.partition.path.regex=dt={partition}"
+        call(
+            f"op => 'schedule', partition_regex_pattern => 'dt={partition}'"
+            if service == "clustering"
+            else f"op => 'schedule', options => '{only},{STRATEGY[6:]}PartitionRegexBasedCompactionStrategy'"
+        )
+    first, second = pending(cowl, table)
+    call("op => 'execute', limit => 0")
+    assert pending(cowl, table) == [first, second]
+    call("op => 'run', limit => 1")
+    assert pending(cowl, table) == [second]
+    assert cowl.read(table) == rows
+
+
 def test_maintain_does_what_writes_were_told_to_leave(cowl, table):
     off = settings(clean_automatic=False, archive_automatic=False, clustering_async_enabled=True)
     rows = scatter(cowl, table, "--type", "mor", *off, *settings(compact_inline_max_delta_commits=4))

@@ -62,10 +62,13 @@ class Served:
         timeline = self.cowl.json("timeline", self.path)
         return [i["instant"] for i in timeline if i["action"].endswith(action) and i["state"] == state]
 
-    def archived_as_spark_sees(self):
+    def archived_as_spark_sees(self, folder=""):
         return self.spark.python(
-            ARCHIVED_COMMITS.format(path=str(self.path), modern=self.spark.release > "1")
+            ARCHIVED_COMMITS.format(path=str(self.path / folder), modern=self.spark.release > "1")
         )
+
+    def check_archive_of_metadata_table(self):
+        assert self.commits[0] in self.archived_as_spark_sees(".hoodie/metadata")
 
     def interrupt_last_clean(self):
         time = self.times("clean")[-1]
@@ -90,6 +93,7 @@ def test_cleaning_and_archival(cowl, sparks, table, version, kind):
     archived = served.archived_as_spark_sees()
     assert sorted(archived) + served.times("commit") == sorted(served.commits)
     assert f"_{served.commits[0]}.parquet" in archived[served.commits[0]]
+    served.check_archive_of_metadata_table()
     served.check()
 
     # Spark finishes Cowl's clean, and then cleans and archives by itself.
@@ -106,6 +110,7 @@ def test_cleaning_and_archival(cowl, sparks, table, version, kind):
     served.by_cowl(1, 11, times=8)
     assert not served.times("clean", "inflight")
     assert set(served.archived_as_spark_sees()) > set(active)
+    served.check_archive_of_metadata_table()
     served.check()
 
 
@@ -153,6 +158,7 @@ def test_hudi_0_reads_the_archive_of_version_6(cowl, sparks, table):
     archived = served.archived_as_spark_sees()
     assert sorted(archived) + served.times("commit") == sorted(served.commits)
     assert f"_{served.commits[0]}.parquet" in archived[served.commits[0]]
+    served.check_archive_of_metadata_table()
     served.check()
 
 

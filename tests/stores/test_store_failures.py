@@ -139,6 +139,69 @@ def test_a_paused_writer_cannot_commit_over_others(cowl, proxy, table, moment):
     cowl("index", table, "verify")
 
 
+@pytest.mark.parametrize("trouble", ["busy", "silent"])
+def test_ctrl_c_ends_the_wait_for_a_server(cowl, proxy, table, trouble):
+    reached, release = threading.Event(), threading.Event()
+
+    def rule(call):
+        if not writes_data(call):
+            return call.forward()
+        reached.set()
+        if trouble == "silent":
+            release.wait()
+        return Answer(503)
+
+    proxy.rule = rule
+    writer = start_upsert(table, rows([0], 2), *options(proxy_url=proxy.url, max_retries=100, timeout="10m"))
+    try:
+        assert reached.wait(120)
+        writer.send_signal(signal.SIGINT)
+        writer.wait(120)
+    finally:
+        release.set()
+        writer.kill()
+    assert finish(writer)[0] == -signal.SIGINT
+    assert cowl.read(table) == rows([0, 1]) and pending(cowl, table) == []
+
+
+@on("s3", pytest.param("azure", marks=pytest.mark.soak))
+def test_an_upload_that_is_damaged_on_its_way_is_sent_again(cowl, proxy, table):
+    def rule(call):
+        if writes_data(call) and sum(map(bool, map(writes_data, proxy.calls))) == 1:
+            call.body = call.body[::-1]
+        return call.forward()
+
+    proxy.rule = rule
+    cowl.write("upsert", table, rows([0], 2), *options(proxy_url=proxy.url))
+    assert ["content-md5" in call.headers for call in proxy.calls if writes_data(call)] == [True, True]
+    assert cowl.read(table) == in_order(rows([0], 2) + rows([1]))
+
+
+def test_an_archival_between_short_pages_of_the_timeline_hides_no_row(cowl, proxy, table):
+    second = cowl.write("bulk-insert", table, rows([2]))["instant"]
+    cowl.write("bulk-insert", table, rows([3]))
+    starts = []
+
+    def page(keep, token):
+        body = starts[-1].forward().body.decode()
+        body = re.sub(r"<Contents><Key>[^<]*/([^/<]*)</Key>.*?</Contents>", lambda m: m[0] * keep(m[1]), body)
+        return Answer(200, body.replace("<IsTruncated>", token + "<IsTruncated>").encode())
+
+    def rule(call):
+        if not re.search(r"prefix=t\d+/\.hoodie/timeline/$", str(call)):
+            return call.forward()
+        if "continuation-token" not in call.target:
+            starts.append(call)
+            return page(lambda name: name < second, "<NextContinuationToken>more</NextContinuationToken>")
+        if len(starts) == 1:
+            assert second in cowl.json("archive", table, "--min-commits=1")["instants"]
+        return page(lambda name: name >= second, "")
+
+    proxy.rule = rule
+    assert cowl.read(table, *options(proxy_url=proxy.url)) == rows(range(4))
+    assert len(starts) > 1
+
+
 def test_javas_lease_is_honoured_until_it_runs_out(cowl, store, table):
     def lease(until):
         with store.files().open_output_stream(f"{table[5:]}/.hoodie/.locks/table_lock.json") as out:

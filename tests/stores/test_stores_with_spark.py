@@ -1,9 +1,10 @@
 """Cowl and Java Hudi take turns on tables in S3 and HDFS."""
 
+import getpass
 import threading
 
 import pytest
-from store_helpers import CREATE, finish, on, options, rows, start_upsert
+from store_helpers import CREATE, finish, on, options, pending, rows, start_upsert
 
 from harness import in_order
 from harness.servers import jars
@@ -61,6 +62,25 @@ def test_spark_reads_and_writes_on_top_and_shares_the_lock(cowl, spark, store, p
     cowl("compact", table)
     assert spark.read(table, {"hoodie.datasource.query.type": "read_optimized"}) == expected
     cowl("index", table, "verify")
+
+
+@on("hdfs")
+def test_spark_runs_plans_that_were_made_over_webhdfs(cowl, spark, store):
+    table = store.new_path()
+    web = table.replace(store.root, store.url.replace("http", "webhdfs") + "/lake")
+    for ts in (1, 2):
+        cowl.write("upsert", web, rows(range(4), ts), *CREATE)
+    clean = cowl.json("clean", web, "--retain-versions=1")["instant"]
+    timeline = f"/webhdfs/v1{table[table.index('/lake') :]}/.hoodie/timeline"
+    completion = cowl.json("timeline", web)[-1]["completion_time"]
+    unfinish = f"{timeline}/{clean}_{completion}.clean?op=DELETE&user.name={getpass.getuser()}"
+    assert store.ask("DELETE", unfinish, port=store.port + 1) == (200, b'{"boolean":true}')
+    plan = cowl.json("cluster", web, "--schedule", "--sort=id")["instant"]
+
+    spark.sql(f"call run_clustering(path => '{table}', instants => '{plan}')")
+    spark.write("upsert", table, rows([4]))
+    assert pending(cowl, web) == []
+    assert spark.read(table) == cowl.read(web) == in_order(rows(range(4), 2) + rows([4]))
 
 
 def test_java_reads_cowls_lease_and_cowl_reads_javas(cowl, spark, store, proxy):

@@ -106,8 +106,18 @@ class Azure final : public ObjectStorage {
         request.headers.emplace_back("authorization",
                                      "Bearer " + request.secrets.emplace_back(credentials.token));
       }
-      return http().Send(request);
+      ARROW_ASSIGN_OR_RAISE(Reply reply, http().Send(request));
+      if (reply.Header("x-ms-error-code") == "Md5Mismatch") reply.is_transient = true;
+      return reply;
     });
+  }
+
+  std::string HadoopPath(const std::string& path) const override {
+    Uri uri = Uri::Parse(path);
+    if (uri.scheme != "az" && uri.scheme != "azure") return path;
+    if (uri.authority.find('@') == std::string::npos)
+      uri.authority += "@" + account_.name + ".dfs.core.windows.net";
+    return "abfss://" + uri.authority + "/" + uri.key;
   }
 
  private:
@@ -124,7 +134,7 @@ class Azure final : public ObjectStorage {
 
   Result<Reply> PutObject(const std::string& key, std::string_view bytes,
                           const Condition& condition) override {
-    Pairs headers{{"x-ms-blob-type", "BlockBlob"}};
+    Pairs headers = WithMd5({{"x-ms-blob-type", "BlockBlob"}}, bytes);
     if (condition.wants_absence()) {
       headers.emplace_back("if-none-match", "*");
     } else if (condition.version) {
@@ -195,9 +205,9 @@ class AzureUpload final : public Upload {
   bool is_parallel() const override { return true; }
 
   Status Send(int number, int64_t /*offset*/, std::string_view bytes) override {
-    ARROW_ASSIGN_OR_RAISE(
-        const Reply reply,
-        azure_.Call("PUT", key_, {{"comp", "block"}, {"blockid", BlockId(number)}}, {}, bytes));
+    ARROW_ASSIGN_OR_RAISE(const Reply reply,
+                          azure_.Call("PUT", key_, {{"comp", "block"}, {"blockid", BlockId(number)}},
+                                      WithMd5({}, bytes), bytes));
     return reply.ok() ? Status::OK() : azure_.Refusal("write", key_, reply);
   }
 

@@ -1,5 +1,6 @@
 // Google Cloud Storage, through its JSON API.
 
+#include <absl/crc/crc32c.h>
 #include <absl/strings/escaping.h>
 #include <nlohmann/json.hpp>
 
@@ -184,6 +185,7 @@ class GcsUpload final : public Upload {
   Status Send(int /*number*/, int64_t offset, std::string_view bytes) override {
     constexpr int kGoOn = 308;
     const int64_t end = offset + std::ssize(bytes);
+    checksum_ = absl::ExtendCrc32c(checksum_, bytes);
     while (offset < end) {
       ARROW_ASSIGN_OR_RAISE(const Reply reply, Put(offset, bytes, "*"));
       // It may keep only some: "bytes=0-262143".
@@ -198,19 +200,26 @@ class GcsUpload final : public Upload {
 
   Status Finish(int /*number*/, int64_t offset, std::string_view bytes) override {
     const int64_t size = offset + std::ssize(bytes);
-    ARROW_ASSIGN_OR_RAISE(const Reply reply, Put(offset, bytes, std::to_string(size)));
+    const auto checksum = static_cast<uint32_t>(absl::ExtendCrc32c(checksum_, bytes));
+    std::string big_endian;
+    for (const int shift : {24, 16, 8, 0}) big_endian += static_cast<char>(checksum >> shift);
+    ARROW_ASSIGN_OR_RAISE(const Reply reply,
+                          Put(offset, bytes, std::to_string(size),
+                              {{"x-goog-hash", "crc32c=" + absl::Base64Escape(big_endian)}}));
     return gcs_.JudgeUpload(key_, size, reply);
   }
 
  private:
-  Result<Reply> Put(int64_t offset, std::string_view bytes, const std::string& total) {
+  Result<Reply> Put(int64_t offset, std::string_view bytes, const std::string& total, Pairs headers = {}) {
     const std::string range = std::to_string(offset) + "-" + std::to_string(offset + std::ssize(bytes) - 1);
-    return gcs_.Call({"PUT", url_, {{"content-range", "bytes " + range + "/" + total}}, bytes});
+    headers.emplace_back("content-range", "bytes " + range + "/" + total);
+    return gcs_.Call({"PUT", url_, std::move(headers), bytes});
   }
 
   Gcs& gcs_;
   const std::string key_;
   const std::string url_;
+  absl::crc32c_t checksum_{0};
 };
 
 Result<std::unique_ptr<Upload>> Gcs::StartUpload(const std::string& path) {

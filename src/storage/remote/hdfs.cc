@@ -44,6 +44,14 @@ FileEntry HdfsEntry(const nlohmann::json& status) {
           Time(std::chrono::milliseconds(status.at("modificationTime").get<int64_t>()))};
 }
 
+std::string RpcAddressIn(std::string_view url) {
+  constexpr std::string_view kField = "namenoderpcaddress=";
+  for (const std::string_view field : Split(url.substr(url.find('?') + 1), '&')) {
+    if (field.starts_with(kField)) return UrlDecode(field.substr(kField.size()));
+  }
+  return "";
+}
+
 std::string LoginName() {
   passwd entry{};
   passwd* found = nullptr;
@@ -102,6 +110,10 @@ Result<Reply> Hdfs::Try(const std::string& method, const std::string& path, Pair
       return Status::IOError(path, ": ", reply.host, " points to a data node that does not use ",
                              is_plain ? "HTTP" : "HTTPS");
     }
+    {
+      const std::scoped_lock lock(address_mutex_);
+      if (rpc_address_.empty()) rpc_address_ = RpcAddressIn(request.url);
+    }
     request.body = body;
     if (method != "GET") request.headers = {{"content-type", "application/octet-stream"}};
     ARROW_ASSIGN_OR_RAISE(reply, http().Send(request));
@@ -118,19 +130,34 @@ Result<Reply> Hdfs::Call(const std::string& method, const std::string& path, con
   return http().Retry([&] { return Try(method, path, query, body); });
 }
 
-Result<std::vector<FileEntry>> Hdfs::List(const std::string& folder) try {
-  std::vector<FileEntry> entries;
+std::string Hdfs::HadoopPath(const std::string& path) const {
+  const std::scoped_lock lock(address_mutex_);
+  return root().scheme == "hdfs" || rpc_address_.empty()
+             ? path
+             : "hdfs://" + rpc_address_ + "/" + Uri::Parse(path).key;
+}
+
+Result<std::vector<FileEntry>> Hdfs::List(const std::string& folder) {
+  return ListSteadily(folder, [&] { return ListOnce(folder); });
+}
+
+Result<PagedListing> Hdfs::ListOnce(const std::string& folder) try {
+  constexpr size_t kPage = 1000;  // The name node joins pages of `dfs.ls.limit` into one reply.
+  PagedListing listing;
   ARROW_ASSIGN_OR_RAISE(const Reply reply, Call("GET", folder, {{"op", "LISTSTATUS"}}));
-  if (SaysMissing(reply)) return entries;
+  if (SaysMissing(reply)) return listing;
   if (!reply.ok()) return HdfsRefusal("list", folder, reply);
-  const auto listing = nlohmann::json::parse(reply.body);
-  for (const auto& status : listing.at("FileStatuses").at("FileStatus")) {
+  const auto json = nlohmann::json::parse(reply.body);
+  const auto& statuses = json.at("FileStatuses").at("FileStatus");
+  if (statuses.size() > kPage)
+    listing.last_early = HdfsEntry(statuses.at((((statuses.size() - 1) / kPage) * kPage) - 1)).name;
+  for (const auto& status : statuses) {
     FileEntry entry = HdfsEntry(status);
     const bool is_checksum = !entry.is_folder && entry.name.starts_with('.') && entry.name.ends_with(".crc");
     if (entry.name.empty() || is_checksum || entry.name.starts_with(posix::kTemporaryPrefix)) continue;
-    entries.push_back(std::move(entry));
+    listing.entries.push_back(std::move(entry));
   }
-  return entries;
+  return listing;
 } catch (const nlohmann::json::exception&) {
   return NotWebHdfs(folder);
 }

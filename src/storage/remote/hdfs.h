@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <mutex>
 #include <string>
 #include <vector>
 
@@ -33,6 +34,7 @@ class Hdfs final : public RemoteStorage {
   Status PutNew(const std::string& path, std::string_view bytes) override;
   Result<std::unique_ptr<Upload>> StartUpload(const std::string& path) override;
   Status Refresh(const std::string& path, std::string_view bytes) override;
+  std::string HadoopPath(const std::string& path) const override;
 
   /// For a file that nobody else writes to.
   Status Overwrite(const std::string& path, std::string_view bytes);
@@ -47,6 +49,7 @@ class Hdfs final : public RemoteStorage {
                     std::string_view body = "");
   Result<Reply> Call(const std::string& method, const std::string& path, const Pairs& query,
                      std::string_view body = "");
+  Result<PagedListing> ListOnce(const std::string& folder);
   Result<Reply> CreateFile(const std::string& path, std::string_view bytes, bool overwrite);
   Status WriteAside(const std::string& path, std::string_view bytes, bool replace);
   Result<Piece> Read(const std::string& path, int64_t offset, int64_t length);
@@ -57,6 +60,8 @@ class Hdfs final : public RemoteStorage {
   std::atomic<size_t> active_ = 0;
   std::string user_;
   std::string token_;
+  mutable std::mutex address_mutex_;
+  std::string rpc_address_;  ///< The name node's or the name service's, once a redirect has named it.
 };
 
 }  // namespace cowl::remote

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <random>
 #include <thread>
+#include <utility>
 
 #include <absl/strings/str_replace.h>
 #include <curl/curl.h>
@@ -19,12 +20,15 @@ namespace cowl::remote {
 namespace {
 
 using std::chrono::milliseconds;
+using std::chrono::steady_clock;
 
 constexpr milliseconds kFirstPause{100};
 constexpr milliseconds kLongestPause{5000};
 constexpr milliseconds kNearbyConnectTimeout{1000};
 /// A server that has never been reached is more likely misspelled than busy.
 constexpr int kRetriesBeforeFirstConnection = 2;
+/// How long a request may make no progress once the caller has cancelled.
+constexpr milliseconds kPatienceWhenCancelled{1500};
 constexpr size_t kMostIdleHandles = 32;
 
 /// libcurl's functions, and handles that are not in use. Each keeps its connections open.
@@ -99,6 +103,9 @@ struct Transfer {
   size_t sent = 0;
   bool is_head = false;
   int starts = 0;  ///< More than one if libcurl found a kept connection dead, and sent the request again.
+  const std::function<bool()>* cancelled = nullptr;
+  curl_off_t moved = 0;
+  steady_clock::time_point last_move = steady_clock::now();
 };
 
 size_t OnHeader(char* data, size_t /*one*/, size_t size, void* state) noexcept try {
@@ -143,9 +150,24 @@ int OnStart(void* state, char* /*server*/, char* /*local*/, int /*server_port*/,
   return CURL_PREREQFUNC_OK;
 }
 
+int OnProgress(void* state, curl_off_t /*to_receive*/, curl_off_t received, curl_off_t /*to_send*/,
+               curl_off_t sent) noexcept try {
+  auto& transfer = *static_cast<Transfer*>(state);
+  if (std::exchange(transfer.moved, received + sent) != received + sent)
+    transfer.last_move = steady_clock::now();
+  return steady_clock::now() - transfer.last_move > kPatienceWhenCancelled && (*transfer.cancelled)() ? 1 : 0;
+} catch (...) {
+  return 1;
+}
+
 bool IsLasting(CURLcode code) {
   return code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE ||
          code == CURLE_URL_MALFORMAT || code == CURLE_UNSUPPORTED_PROTOCOL;
+}
+
+milliseconds Scattered(milliseconds time) {
+  std::random_device random;
+  return std::chrono::ceil<milliseconds>(time * std::uniform_real_distribution(0.5, 1.0)(random));
 }
 
 /// The code and message of an error in any of the stores' formats.
@@ -183,7 +205,8 @@ Http::Http(const StoreOptions& options)
       connect_timeout_(options.connect_timeout),
       timeout_(options.timeout),
       ca_bundle_(options.Get("ca_bundle")),
-      proxy_(options.Get("proxy_url")) {}
+      proxy_(options.Get("proxy_url")),
+      cancelled_(options.cancelled) {}
 
 Result<Reply> Http::Send(const Request& request) const {
   Curl* const curl = Curl::Get();
@@ -202,7 +225,7 @@ Result<Reply> Http::Send(const Request& request) const {
   const std::unique_ptr<CURL, decltype(give_back)> handle(curl->Borrow(), give_back);
   if (!handle || !headers) return Status::OutOfMemory("out of memory");
 
-  Transfer transfer{.body = request.body, .is_head = request.method == "HEAD"};
+  Transfer transfer{.body = request.body, .is_head = request.method == "HEAD", .cancelled = &cancelled_};
   const auto set = [&](CURLoption option, auto value) { return curl->set(handle.get(), option, value); };
   set(CURLOPT_URL, request.url.c_str());
   set(CURLOPT_PATH_AS_IS, 1L);
@@ -222,9 +245,11 @@ Result<Reply> Http::Send(const Request& request) const {
   set(CURLOPT_WRITEFUNCTION, OnBody);
   set(CURLOPT_READFUNCTION, OnRead);
   set(CURLOPT_SEEKFUNCTION, OnSeek);
+  set(CURLOPT_XFERINFOFUNCTION, OnProgress);
+  set(CURLOPT_NOPROGRESS, cancelled_ ? 0L : 1L);
   const bool counts_starts = set(CURLOPT_PREREQFUNCTION, OnStart) == CURLE_OK;
-  for (const CURLoption option :
-       {CURLOPT_HEADERDATA, CURLOPT_WRITEDATA, CURLOPT_READDATA, CURLOPT_SEEKDATA, CURLOPT_PREREQDATA}) {
+  for (const CURLoption option : {CURLOPT_HEADERDATA, CURLOPT_WRITEDATA, CURLOPT_READDATA, CURLOPT_SEEKDATA,
+                                  CURLOPT_PREREQDATA, CURLOPT_XFERINFODATA}) {
     set(option, static_cast<void*>(&transfer));
   }
   if (transfer.is_head) set(CURLOPT_NOBODY, 1L);
@@ -249,7 +274,7 @@ Result<Reply> Http::Send(const Request& request) const {
   Reply reply = std::move(transfer.reply);
   reply.host = AuthorityOf(request.url);
   if (code != CURLE_OK) {
-    reply.body = curl->explain(code);
+    reply.body = code == CURLE_ABORTED_BY_CALLBACK ? "interrupted" : curl->explain(code);
     reply.is_transient = !IsLasting(code);
     reply.in_doubt = transfer.starts > 0;
     return reply;
@@ -276,7 +301,16 @@ Result<Reply> Http::Retry(const std::function<Result<Reply>()>& attempt) const {
     const bool gives_up =
         retries >= max_retries_ || (!has_connected_ && retries >= kRetriesBeforeFirstConnection);
     if (!reply->is_transient || gives_up) return reply;
-    SleepAbout(pause);
+    if (Pause(pause)) continue;
+    return in_doubt ? reply : Result<Reply>(Status::Cancelled("interrupted"));
+  }
+}
+
+bool Http::Pause(milliseconds time) const {
+  for (time = Scattered(time);; time -= kFirstPause) {
+    if (cancelled_ && cancelled_()) return false;
+    if (time <= milliseconds(0)) return true;
+    std::this_thread::sleep_for(std::min(time, kFirstPause));
   }
 }
 
@@ -284,9 +318,6 @@ Result<Reply> Http::SendWithRetries(const Request& request) const {
   return Retry([&] { return Send(request); });
 }
 
-void SleepAbout(milliseconds time) {
-  std::random_device random;
-  std::this_thread::sleep_for(time * std::uniform_real_distribution(0.5, 1.0)(random));
-}
+void SleepAbout(milliseconds time) { std::this_thread::sleep_for(Scattered(time)); }
 
 }  // namespace cowl::remote

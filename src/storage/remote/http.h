@@ -38,6 +38,7 @@ struct Reply {
 };
 
 /// Requests through libcurl, which is loaded at the first one. Redirects are not followed. Thread-safe.
+/// Once the caller has cancelled, each request gets one try and little patience, which is enough to tidy up.
 class Http {
  public:
   explicit Http(const StoreOptions& options);
@@ -49,11 +50,15 @@ class Http {
   Result<Reply> SendWithRetries(const Request& request) const;
 
  private:
+  /// False if it is cancelled.
+  bool Pause(std::chrono::milliseconds time) const;
+
   int max_retries_;
   std::chrono::milliseconds connect_timeout_;
   std::chrono::milliseconds timeout_;
   std::string ca_bundle_;
   std::string proxy_;
+  std::function<bool()> cancelled_;
   mutable std::atomic<bool> has_connected_ = false;
 };
 

@@ -142,8 +142,7 @@ Result<std::unique_ptr<StorageLock>> TakeWithin(
   const milliseconds deadline = Uptime() + wait;
   for (milliseconds pause{100};; pause = std::min(pause * 2, milliseconds{400})) {
     auto lock = take();
-    if (Is(lock.status(), ErrorKind::kOutcomeUnknown))
-      return MakeError(ErrorKind::kIo, lock.status().message());
+    if (Is(lock.status(), ErrorKind::kOutcomeUnknown)) return Definite(lock.status());
     const milliseconds left = deadline - Uptime();
     if (!Is(lock.status(), ErrorKind::kConflict) || left <= milliseconds(0)) return lock;
     SleepAbout(std::min(pause, 2 * left));
@@ -168,8 +167,7 @@ Result<std::unique_ptr<StorageLock>> RemoteStorage::Hold(const std::string& path
     if (is_held) return Conflict("another writer holds ", path);
     status = Put(path, owner);
   }
-  if (Is(status, ErrorKind::kOutcomeUnknown)) return MakeError(ErrorKind::kIo, status.message());
-  ARROW_RETURN_NOT_OK(status);
+  ARROW_RETURN_NOT_OK(Definite(status));
   return std::make_unique<Heartbeat>(shared_from_this(), path, std::move(owner), life, start);
 }
 

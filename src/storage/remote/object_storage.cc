@@ -39,8 +39,11 @@ Status ObjectStorage::ListAll(PageRequest request, const std::function<Status(Pa
 
 Result<std::vector<FileEntry>> ObjectStorage::List(const std::string& folder) {
   ARROW_ASSIGN_OR_RAISE(const std::string key, KeyOf(folder));
-  const std::string prefix = PrefixOf(key);
-  std::vector<FileEntry> entries;
+  return ListSteadily(folder, [&] { return ListOnce(PrefixOf(key)); });
+}
+
+Result<PagedListing> ObjectStorage::ListOnce(const std::string& prefix) {
+  PagedListing listing;
   std::set<std::string> folders;
   std::map<std::string, std::string> versions;
   ARROW_RETURN_NOT_OK(ListAll({.prefix = prefix}, [&](Page& page) {
@@ -48,18 +51,19 @@ Result<std::vector<FileEntry>> ObjectStorage::List(const std::string& folder) {
     for (FileEntry& entry : page.entries) {
       std::string& name = entry.name;
       name.erase(0, prefix.size());
+      if (!page.next.empty()) listing.last_early = std::max(listing.last_early, name);
       if (name.ends_with('/') || name.ends_with(kOldFolderSuffix)) {
         name.resize(name.size() - (name.ends_with('/') ? 1 : kOldFolderSuffix.size()));
         entry.is_folder = true;
       }
       const bool is_checksum = !entry.is_folder && name.starts_with('.') && name.ends_with(".crc");
       if (name.empty() || is_checksum || name.starts_with(posix::kTemporaryPrefix)) continue;
-      if (!entry.is_folder || folders.insert(name).second) entries.push_back(std::move(entry));
+      if (!entry.is_folder || folders.insert(name).second) listing.entries.push_back(std::move(entry));
     }
     return Status::OK();
   }));
   listed_.Confirm(prefix, versions);
-  return entries;
+  return listing;
 }
 
 Result<FileEntry> ObjectStorage::Stat(const std::string& path) {

@@ -92,6 +92,7 @@ class ObjectStorage : public RemoteStorage {
   friend class ObjectLock;
 
   Result<Piece> Get(const std::string& path, const std::string& range);
+  Result<PagedListing> ListOnce(const std::string& prefix);
   Status ListAll(PageRequest request, const std::function<Status(Page&)>& take);
   /// Tells the locks that are held of a file that is about to go, or of a folder with its last slash.
   Status BeforeDeleting(const std::string& path);

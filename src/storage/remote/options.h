@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -30,6 +31,7 @@ class StoreOptions {
   std::chrono::milliseconds timeout{30'000};
   /// How long a lock outlives an owner that has stopped renewing it. Less than writers wait by default.
   std::chrono::milliseconds lease{40'000};
+  std::function<bool()> cancelled;  ///< May be null.
 
  private:
   Settings given_;

@@ -61,7 +61,7 @@ class RemoteOutput final : public arrow::io::OutputStream {
     status_ &= Finish();
     std::string().swap(buffer_);
     // Only a commit's outcome matters. A file that no commit names is removed with its write.
-    if (Is(status_, ErrorKind::kOutcomeUnknown)) status_ = MakeError(ErrorKind::kIo, status_.message());
+    status_ = Definite(status_);
     return status_;
   }
 

@@ -1,6 +1,7 @@
 #include "storage/remote/remote_storage.h"
 
 #include <algorithm>
+#include <set>
 
 #include "base/errors.h"
 #include "base/text.h"
@@ -33,6 +34,27 @@ Result<std::string> RemoteStorage::KeyOf(const std::string& path) const {
 
 std::string RemoteStorage::PathOf(std::string_view key) const {
   return root_.scheme + "://" + root_.authority + "/" + std::string(key);
+}
+
+Result<std::vector<FileEntry>> ListSteadily(const std::string& folder,
+                                            const std::function<Result<PagedListing>()>& list) {
+  constexpr int kMostReadings = 100;
+  ARROW_ASSIGN_OR_RAISE(PagedListing listing, list());
+  const bool may_be_timeline = folder.ends_with("/.hoodie") || posix::Parent(folder).ends_with("/.hoodie");
+  const auto early_files = [&](const PagedListing& reading) {
+    std::set<std::string_view> names;
+    for (const FileEntry& entry : reading.entries) {
+      if (!entry.is_folder && entry.name <= listing.last_early) names.insert(entry.name);
+    }
+    return names;
+  };
+  for (int readings = 1; may_be_timeline && !listing.last_early.empty(); ++readings) {
+    if (readings == kMostReadings) return Conflict(folder, " keeps changing while it is listed");
+    ARROW_ASSIGN_OR_RAISE(PagedListing again, list());
+    if (early_files(again) == early_files(listing)) break;
+    listing = std::move(again);
+  }
+  return std::move(listing.entries);
 }
 
 Status Failure(ErrorKind kind, std::string_view verb, std::string_view path, const Reply& reply) {

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "storage/posix.h"
 #include "storage/remote/http.h"
@@ -95,6 +97,17 @@ class RemoteStorage : public Storage, public std::enable_shared_from_this<Remote
   Http http_;
   OutputBudget output_budget_;
 };
+
+/// One reading of a folder, which a server gives in pages, by name.
+struct PagedListing {
+  std::vector<FileEntry> entries;
+  std::string last_early;  ///< The last name before the last page. Empty if there was only one.
+};
+
+/// A timeline that changed between its pages may show a later change without an earlier one. So such a folder
+/// is read again until its early pages stay the same.
+Result<std::vector<FileEntry>> ListSteadily(const std::string& folder,
+                                            const std::function<Result<PagedListing>()>& list);
 
 /// Requests wait on the network and not on a core, so this many run at once whatever the machine.
 inline constexpr int kParallelRequests = 8;

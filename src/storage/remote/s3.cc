@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <map>
 
-#include <absl/strings/escaping.h>
-
 #include "base/errors.h"
 #include "base/parallel.h"
 #include "base/text.h"
@@ -83,7 +81,8 @@ class S3 final : public ObjectStorage {
       credentials_.Forget();
       return true;
     }
-    return code == "RequestTimeout" || code == "ConditionalRequestConflict" || code == "OperationAborted";
+    return code == "RequestTimeout" || code == "ConditionalRequestConflict" || code == "OperationAborted" ||
+           code == "BadDigest" || code == "XAmzContentSHA256Mismatch";
   }
 
   std::string BucketUrl(const std::string& region) const {
@@ -119,7 +118,7 @@ class S3 final : public ObjectStorage {
 
   Result<Reply> PutObject(const std::string& key, std::string_view bytes,
                           const Condition& condition) override {
-    Pairs headers = EncryptionHeaders();
+    Pairs headers = WithMd5(EncryptionHeaders(), bytes);
     if (condition.wants_absence()) {
       headers.emplace_back("if-none-match", "*");
     } else if (condition.version) {
@@ -143,8 +142,7 @@ class S3 final : public ObjectStorage {
       std::string body = "<Delete><Quiet>true</Quiet>";
       for (const std::string& key : batch) body += "<Object><Key>" + XmlEscape(key) + "</Key></Object>";
       body += "</Delete>";
-      ARROW_ASSIGN_OR_RAISE(const Reply reply, Call("POST", "", {{"delete", ""}},
-                                                    {{"content-md5", absl::Base64Escape(Md5(body))}}, body));
+      ARROW_ASSIGN_OR_RAISE(const Reply reply, Call("POST", "", {{"delete", ""}}, WithMd5({}, body), body));
       if (!reply.ok() && reply.status != 501) return Refusal("delete", batch.front(), reply);
       // One by one, what failed is tried again, or gets an error of its own.
       return reply.ok() && XmlElements(reply.body, "Error").empty() ? Status::OK()
@@ -200,9 +198,9 @@ class S3Upload final : public Upload {
   bool is_parallel() const override { return true; }
 
   Status Send(int number, int64_t /*offset*/, std::string_view bytes) override {
-    ARROW_ASSIGN_OR_RAISE(
-        const Reply reply,
-        s3_.Call("PUT", key_, {{"partNumber", std::to_string(number)}, {"uploadId", id_}}, {}, bytes));
+    ARROW_ASSIGN_OR_RAISE(const Reply reply,
+                          s3_.Call("PUT", key_, {{"partNumber", std::to_string(number)}, {"uploadId", id_}},
+                                   WithMd5({}, bytes), bytes));
     if (!reply.ok()) return s3_.Refusal("write", key_, reply);
     const std::scoped_lock lock(mutex_);
     tags_[number] = reply.Header("etag");

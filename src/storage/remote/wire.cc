@@ -5,6 +5,7 @@
 #include <memory>
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/escaping.h>
 #include <absl/strings/str_replace.h>
 #include <absl/time/time.h>
 #include <arrow/buffer.h>
@@ -175,6 +176,13 @@ Result<std::string> SignRsaSha256(std::string_view pem_key, std::string_view byt
   }
   signature.resize(size);
   return signature;
+}
+
+Pairs WithMd5(Pairs headers, std::string_view body) {
+  // OpenSSL has no MD5 in FIPS mode.
+  if (const std::string digest = Md5(body); !digest.empty())
+    headers.emplace_back("content-md5", absl::Base64Escape(digest));
+  return headers;
 }
 
 Result<std::string> ReadLocalFile(const std::string& path) {

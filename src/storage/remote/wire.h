@@ -44,6 +44,9 @@ std::string Sha256(std::string_view bytes);
 std::string HmacSha256(std::string_view key, std::string_view bytes);
 Result<std::string> SignRsaSha256(std::string_view pem_key, std::string_view bytes);
 
+/// With a Content-MD5, by which the server refuses a body that was damaged on its way.
+Pairs WithMd5(Pairs headers, std::string_view body);
+
 /// All of a small local file, such as one with credentials.
 Result<std::string> ReadLocalFile(const std::string& path);
 /// Empty if it is not set.

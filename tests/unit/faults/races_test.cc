@@ -5,6 +5,8 @@
 #include <fstream>
 #include <thread>
 
+#include <arrow/buffer.h>
+
 #include "faults/operations.h"
 #include "faults/process.h"
 
@@ -134,6 +136,41 @@ TEST_F(RaceTest, AHolderThatWakesCannotCommitOverOthers) {
   Must(table.Write(AsInput({{1, "a", 9, "sleeper"}})));
   EXPECT_EQ(retries(), 1);
   EXPECT_EQ(Where("p = 'a'"), RowList({{1, "a", 9, "sleeper"}, {2, "a", 9, "rival"}}));
+  site_.ExpectRecovery({9, "z", 1, "probe"});
+}
+
+TEST_F(RaceTest, AHolderThatWakesCannotCompleteACompactionOfTheMetadataTable) {
+  Start("cow9");
+  std::string completed;
+  const auto completes = [&](std::string_view call, const std::string& path) {
+    if (call != "PutIfAbsent" || !path.ends_with(".commit") || path.find("metadata") == path.npos)
+      return false;
+    completed = path;
+    return true;
+  };
+  const Table table = Interrupted(completes, [&] { site_.memory->Expire(site_.path + "/.hoodie/lock"); },
+                                  {{"hoodie.metadata.compact.max.delta.commits", "1"}});
+  Must(table.Write(AsInput({{1, "a", 9, "sleeper"}})));
+  ASSERT_NE(completed, "");
+  EXPECT_FALSE(Must(site_.storage->Exists(completed)));
+  site_.ExpectRecovery({9, "z", 1, "probe"});
+}
+
+TEST_F(RaceTest, AMetadataCommitThatLandsAfterItsRollbackCostsNoRebuild) {
+  Start("cow9");
+  const Settings no_compaction = {{"hoodie.metadata.compact.max.delta.commits", "100"}};
+  Must(site_.Open().Configure(no_compaction));
+  const std::string time = Must(site_.Open().Write(AsInput({{1, "a", 9, "sleeper"}}))).instant;
+  const std::string folder = site_.path + "/.hoodie/metadata/.hoodie/timeline";
+  std::string late;
+  for (const auto& file : Must(site_.storage->List(folder))) {
+    if (file.name.starts_with(time + "_")) late = folder + "/" + file.name;
+  }
+  const BufferPtr body = Must(site_.storage->Read(late));
+  Must(site_.Open().Rollback(time));
+  Must(site_.storage->PutIfAbsent(late, std::string_view(*body)));
+  // A warning of damage would fail these.
+  EXPECT_EQ(Where("id = 1"), RowList({{1, "a", 1, "one"}}));
   site_.ExpectRecovery({9, "z", 1, "probe"});
 }
 

@@ -127,7 +127,8 @@ class Simulation {
 
   void Land(Act& act, const std::string& path, std::string_view body) {
     const auto instant = ParseInstantFileName(path.substr(path.rfind('/') + 1));
-    if (!instant || !instant->is_write() || !instant->completed()) return;
+    if (!instant || !instant->is_write() || !instant->completed() || path.find("/metadata/") != path.npos)
+      return;
     const std::string operation = Must(CommitMetadata::Parse(body)).operation;
     if (operation == "COMPACT" || operation == "CLUSTER") return;
     ASSERT_TRUE(act.effect && !act.landed) << "an unexpected commit " << path;

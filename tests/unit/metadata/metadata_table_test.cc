@@ -100,7 +100,7 @@ TEST_P(EachVersion, ItStopsGrowing) {
     most = std::max(most, table.Files(".hoodie/metadata/files").size());
   }
   EXPECT_LE(most, 24);
-  EXPECT_LE(table.Files(".hoodie/metadata/.hoodie").size(), 75);
+  EXPECT_LE(table.Files(".hoodie/metadata/.hoodie").size(), 120);
   table.CreateEveryIndex();
   Must(table.Write(RowsOf(8, 9)));
   EXPECT_EQ(table.Read(), IdsOf(0, 9));

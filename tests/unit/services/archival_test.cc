@@ -1,3 +1,4 @@
+#include "metadata/store.h"
 #include "services/served_table.h"
 #include "timeline/plans.h"
 #include "timeline/timeline.h"
@@ -28,8 +29,18 @@ TEST_P(ArchivalTest, KeepsEveryCommitInFewFiles) {
     EXPECT_LE(table.Count("commit"), 4);
   }
   EXPECT_LE(table.Files(Folder()).size(), 14);
-  EXPECT_LE(table.Files(".hoodie/metadata").size(), 50);
+  EXPECT_LE(table.Files(".hoodie/metadata").size(), 64);
   const TableState state = StateOf(table);
+  const Timeline own = Must(metadata::Store::Open(state))->timeline();
+  EXPECT_TRUE(own.IsArchived(commits.at(30)));
+  std::vector<std::string> recorded;
+  for (const auto& instants : {*Must(own.Archived()), own.instants()}) {
+    for (const auto& instant : instants) {
+      EXPECT_THAT(Must(own.ReadCommit(instant))->stats, SizeIs(1));
+      recorded.push_back(instant.time);
+    }
+  }
+  EXPECT_THAT(recorded, testing::IsSupersetOf(commits));
   std::vector<std::string> known;
   for (const auto& instant : *Must(state.timeline.Archived())) {
     known.push_back(instant.time);
@@ -49,10 +60,14 @@ TEST_P(ArchivalTest, StopsBeforeASavepointAndAPendingPlan) {
   const std::string saved = table.Write({1});
   Must(table.Open().CreateSavepoint());
   table.Write({1});
-  Must(table.Open().Compact({.run = false}));
+  const std::string plan = Must(table.Open().Compact({.run = false})).instant;
   table.Rewrite({1}, 3);
   EXPECT_THAT(Must(table.Open().Archive({.min_commits = 1, .dry_run = true})).instants, ElementsAre(first));
+  EXPECT_EQ(Must(table.Open().Archive({.min_commits = 1, .dry_run = true})).held_by,
+            "the savepoint " + saved);
   Must(table.Open().DeleteSavepoint(saved));
+  EXPECT_EQ(Must(table.Open().Archive({.min_commits = 1, .dry_run = true})).held_by,
+            "the unfinished compaction " + plan);
   EXPECT_THAT(Must(table.Open().Archive({.min_commits = 1, .dry_run = true})).instants,
               ElementsAre(first, second, saved));
   EXPECT_THAT(table.Files(Folder()), IsEmpty());
@@ -96,7 +111,7 @@ TEST_P(ArchivalTest, AForgottenRollbackTakesNothingOfAnArchivedCommit) {
   const Timeline timeline = StateOf(table).timeline;
   const std::string plan = Must(SerializeRollbackPlan({first, "compaction", {}}, "/t"));
   ASSERT_TRUE(timeline.Write({.time = timeline.NextTime(), .action = Action::kRollback}, plan).ok());
-  table.Write({21});
+  Must(table.Watched(nullptr).Write(AsInput(table.Next({21}))));
   EXPECT_THAT(table.Read(), SizeIs(3));
   EXPECT_EQ(table.Count("rollback"), 0);
 }
