@@ -104,6 +104,8 @@ class IngestCommand final : public Command {
                   "SQL on the view `source`, whose result is written");
     syntax.Option("--source-schema", "COLUMNS", &source_schema_,
                   "The types of columns that the transform reads");
+    syntax.Option("--unavailable-value", "TEXT", &options_.unavailable_value,
+                  "Debezium's unavailable.value.placeholder, if the connector has its own");
     syntax.Option("--name", "NAME", &options_.name,
                   "Of the checkpoint (default: from the topic or the path)");
     syntax.Option("--metastore", "URI", &options_.metastore,

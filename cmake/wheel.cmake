@@ -24,11 +24,14 @@ set(CMAKE_SKIP_RPATH ON)
 # What those libraries need of a newer libstdc++ is supplied when they are bundled.
 add_link_options(LINKER:--allow-shlib-undefined)
 
-execute_process(
-  COMMAND "${Python_EXECUTABLE}" -c "import pyarrow; print(pyarrow.__path__[0], end='')"
-  OUTPUT_VARIABLE pyarrow COMMAND_ERROR_IS_FATAL ANY)
-# pip unpacks pyarrow into a new folder each time. Under a steady name, ccache knows its headers again.
-file(CREATE_LINK "${pyarrow}" "${PROJECT_BINARY_DIR}/pyarrow" SYMBOLIC)
+# pip unpacks these into a new folder each time. Under steady names, ccache knows their files again.
+foreach(package IN ITEMS nanobind pyarrow)
+  execute_process(
+    COMMAND "${Python_EXECUTABLE}" -c "import ${package}; print(${package}.__path__[0], end='')"
+    OUTPUT_VARIABLE folder COMMAND_ERROR_IS_FATAL ANY)
+  file(CREATE_LINK "${folder}" "${PROJECT_BINARY_DIR}/${package}" SYMBOLIC)
+endforeach()
+set(nanobind_DIR "${PROJECT_BINARY_DIR}/nanobind/cmake")
 
 function(cowl_pyarrow_library target name)
   file(GLOB file "${PROJECT_BINARY_DIR}/pyarrow/lib${name}.so.*")

@@ -39,6 +39,7 @@ IngestOptions ReadIngestOptions(const nb::dict& options) {
   Read(options, "kafka", ingest.kafka);
   Read(options, "from_latest", ingest.from_latest);
   Read(options, "accept_gaps", ingest.accept_gaps);
+  Read(options, "unavailable_value", ingest.unavailable_value);
   if (options.contains("source_schema")) ingest.source_schema = ImportSchema(options["source_schema"]);
   if (options.contains("schema")) ingest.schema = ImportSchema(options["schema"]);
   if (options.contains("layout")) ingest.create = ReadCreateOptions(nb::cast<nb::dict>(options["layout"]));

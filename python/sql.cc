@@ -1,5 +1,7 @@
 #include "cowl/sql.h"
 
+#include <arrow/record_batch.h>
+
 #include "binding.h"
 #include "rows.h"
 
@@ -33,12 +35,28 @@ nb::object Execute(Session& session, const std::string& text) {
   return rows ? nb::cast(Stream(session.caller, std::move(rows))) : nb::none();
 }
 
+void AddView(Session& session, const std::string& name, nb::handle source) {
+  const Rows rows = ImportRows(session.caller, source);
+  session.caller->Run(
+      [&]() -> Status {
+        ARROW_ASSIGN_OR_RAISE(const auto table, rows->ToTable());
+        return session.sql.AddView(name, table);
+      },
+      Caller::Effect::kReads);
+}
+
+nb::list LastWrites(const Session& session) {
+  return Each(session.sql.writes(), [](const WriteResult& result) { return ToDict(result); });
+}
+
 }  // namespace
 
 void BindSql(nb::module_& module) {
   nb::class_<Session>(module, "Session")
       .def_static("open", OpenSession)
       .def("execute", Execute)
+      .def("add_view", AddView)
+      .def("writes", LastWrites)
       .def("database", [](const Session& session) { return session.sql.database(); });
 }
 

@@ -73,6 +73,9 @@ struct IngestOptions {
   /// For a table that does not exist yet. Debezium and a source table give what is left empty.
   std::optional<CreateOptions> create;
   std::shared_ptr<arrow::Schema> schema;  ///< Null takes the columns of the first rows.
+
+  /// Debezium's `unavailable.value.placeholder`, if the connector has its own.
+  std::string unavailable_value;
 };
 
 /// Returns the sums of all its commits. Several may run at once, and one may be killed at any moment.

@@ -34,6 +34,9 @@ class SqlSession {
   /// they are read, and may outlive the session. The rows of earlier statements go to `on_rows`, if given.
   Result<Rows> Execute(std::string_view text, const std::function<Status(const Rows&)>& on_rows = {});
 
+  /// What each statement of the last Execute that writes rows did, up to any that failed.
+  const std::vector<WriteResult>& writes() const;
+
   /// Makes rows in memory the temporary view `name`, in place of any other of that name.
   Status AddView(const std::string& name, const std::shared_ptr<arrow::Table>& rows);
 

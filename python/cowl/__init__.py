@@ -52,7 +52,7 @@ from cowl._results import (
 )
 from cowl._rows import Rows
 from cowl._scan import Scan
-from cowl._sql import SqlSession, sql
+from cowl._sql import SqlResult, SqlSession, sql
 from cowl._table import Table, write
 
 __version__: str = _core.version
@@ -90,6 +90,7 @@ __all__ = [
     "Savepoint",
     "Scan",
     "ServiceRun",
+    "SqlResult",
     "SqlSession",
     "StorageError",
     "SyncChange",

@@ -138,6 +138,28 @@ def _stored_type(name: str, target: TargetSchema) -> pa.DataType | None:
     return next((field.type for field in target() if field.name.lower() == name.lower()), None)
 
 
+def _infer(name: str, values: Any, target: TargetSchema, is_pandas: bool) -> Any:
+    # Rows that came out of a frame still have its NaN, NaT and NA for null.
+    try:
+        array = pa.array(values, from_pandas=is_pandas)
+    except _CONVERSION_ERRORS:
+        array = pa.array(values, from_pandas=True)
+    if not is_pandas and pa.types.is_floating(array.type) and array.is_nan().true_count:
+        stored = _stored_type(name, target)
+        if stored is not None and not pa.types.is_floating(stored):
+            return pa.array(values, from_pandas=True)
+    # Arrow keeps a period as a bare count, and a UUID as bytes.
+    extension = getattr(array.type, "extension_name", None)
+    if extension == "pandas.period" or (
+        extension == "arrow.uuid" and _stored_type(name, target) == pa.string()
+    ):
+        is_there = array.is_valid().to_pylist()
+        return pa.array(
+            [str(v) if there else None for v, there in zip(values, is_there, strict=True)], pa.string()
+        )
+    return array
+
+
 def _column(name: str, values: Any, target: TargetSchema, is_pandas: bool) -> Any:
     if isinstance(values, pa.Array | pa.ChunkedArray):
         return values
@@ -145,7 +167,7 @@ def _column(name: str, values: Any, target: TargetSchema, is_pandas: bool) -> An
         values = list(values)
     inferred = failure = None
     try:
-        inferred = pa.array(values, from_pandas=is_pandas)
+        inferred = _infer(name, values, target, is_pandas)
         if not pa.types.is_nested(inferred.type):
             return inferred
     except _CONVERSION_ERRORS as error:

@@ -38,6 +38,7 @@ def ingest(
     kafka: Settings | None = None,
     from_latest: bool = False,
     accept_gaps: bool = False,
+    unavailable_value: str | None = None,
     **options: Unpack[CreateOptions],
 ) -> IngestEvent:
     """Mirrors kafka://HOST:PORT/TOPIC, a folder or another table, exactly once, and returns the sums.
@@ -74,6 +75,7 @@ def ingest(
         "kafka": settings_text(kafka, "kafka"),
         "from_latest": from_latest,
         "accept_gaps": accept_gaps,
+        "unavailable_value": not_empty(unavailable_value, "unavailable_value"),
     }
     for name, columns in {"schema": schema, "source_schema": source_schema}.items():
         if columns is not None:

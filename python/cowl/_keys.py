@@ -5,7 +5,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from cowl._data import as_source
+from cowl._data import _is_a, as_source
 from cowl._errors import InvalidInputError
 
 
@@ -28,6 +28,7 @@ def key_table(given: tuple[Any, ...], key_fields: Callable[[], list[str]]) -> pa
     if len(given) == 1 and _is_table(given[0]):
         return as_source(given[0]).to_table()
     keys = [key for item in given for key in (_values(item) if _is_many(item) else [item]) if key is not None]
+    keys = [str(key) if _is_a(key, "uuid", "UUID") else key for key in keys]
     if all(isinstance(key, str) for key in keys):
         return pa.table({"_hoodie_record_key": pa.array(keys, pa.string())})
     if all(isinstance(key, Mapping) for key in keys):

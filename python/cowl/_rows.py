@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
@@ -15,6 +16,14 @@ from cowl._options import PathLike, path_text
 if TYPE_CHECKING:
     import pandas
     import polars
+
+
+def _would_round(values: pa.ChunkedArray) -> bool:
+    if values.type != pa.int64() or not 0 < values.null_count < len(values):
+        return False
+    import pyarrow.compute as pc
+
+    return any(abs(end) > 2**53 for end in pc.min_max(values).as_py().values())
 
 
 class Rows(ABC):
@@ -35,8 +44,19 @@ class Rows(ABC):
             return pa.Table.from_batches(stream.read(True), stream.schema())
 
     def to_pandas(self, **options: Any) -> pandas.DataFrame:
-        """All rows, as a pandas frame. The options are those of `pyarrow.Table.to_pandas`."""
-        return self.to_arrow().to_pandas(**options)
+        """All rows, as a pandas frame. The options are those of `pyarrow.Table.to_pandas`.
+
+        Integers with nulls become floats, as is pandas' habit, unless a float would round one. Then they are
+        `Int64`.
+        """
+        rows = self.to_arrow()
+        # `self_destruct` leaves nothing of the table to look at.
+        large = {i: values for i, values in enumerate(rows.columns) if _would_round(values)}
+        frame = rows.to_pandas(**options)
+        for i, values in large.items():
+            if frame.dtypes.iloc[i] == "float64":
+                frame.isetitem(i, sys.modules["pandas"].Int64Dtype().__from_arrow__(values))
+        return frame
 
     def to_polars(self) -> polars.DataFrame:
         """All rows, as a Polars frame."""

@@ -9,16 +9,20 @@ from typing import Unpack
 import pyarrow as pa
 
 from cowl import _core
-from cowl._data import as_source
+from cowl._data import Data, as_source
 from cowl._errors import InvalidInputError
+from cowl._nanoseconds import in_microseconds
 from cowl._options import OpenOptions, PathLike, open_arguments, path_text, wrong_type
+from cowl._results import WriteResult
 from cowl._rows import Rows
 
 
-class _SqlRows(Rows):
-    """A statement runs once. Its rows are kept if they are read whole, and not if they are streamed."""
+class SqlResult(Rows):
+    """The rows of the last statement. They are kept if they are read whole, and not if they are streamed."""
 
-    def __init__(self, stream: _core.Stream | None) -> None:
+    def __init__(self, stream: _core.Stream | None, writes: list[WriteResult]) -> None:
+        self.writes = writes
+        """The counts and the instant of each statement that wrote rows, in order."""
         self._unread = [] if stream is None else [stream]
         self._kept = pa.table({}) if stream is None else None
         self._schema = pa.schema([]) if stream is None else stream.schema()
@@ -42,6 +46,8 @@ class _SqlRows(Rows):
         return self._kept
 
     def __repr__(self) -> str:
+        if self.writes and not self._schema:
+            return f"cowl.SqlResult(writes={self.writes})"
         return f"cowl.Rows({', '.join(f'{field.name}: {field.type}' for field in self._schema)})"
 
 
@@ -76,15 +82,25 @@ class SqlSession:
         with self._lock:
             return self._session.database()
 
-    def sql(self, text: str) -> Rows:
+    def sql(self, text: str) -> SqlResult:
         """Runs statements, which semicolons separate, and returns the rows of the last.
 
-        A change is made at once. A query's rows are computed as they are read.
+        A change is made at once, and its counts are in the result's `writes`. A query's rows are computed as
+        they are read.
         """
         if not isinstance(text, str):
             raise wrong_type("the statement", "a str", text)
         with self._lock:
-            return _SqlRows(self._session.execute(text))
+            stream = self._session.execute(text)
+            return SqlResult(stream, [WriteResult(**fields) for fields in self._session.writes()])
+
+    def register(self, name: str, data: Data) -> None:
+        """Makes any data that a write takes, but for files, a temporary view. It is held in memory."""
+        if not isinstance(name, str):
+            raise wrong_type("name", "a str", name)
+        rows = in_microseconds(as_source(data))
+        with self._lock:
+            self._session.add_view(name, rows)
 
     def __repr__(self) -> str:
         return f"cowl.SqlSession({', '.join(f'{name}={value!r}' for name, value in self._place.items())})"
@@ -96,6 +112,6 @@ def sql(
     *,
     metastore: str | None = None,
     **options: Unpack[OpenOptions],
-) -> Rows:
+) -> SqlResult:
     """Runs statements in a new `SqlSession`, and returns the rows of the last."""
     return SqlSession(warehouse, metastore=metastore, **options).sql(text)

@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, Literal, Self, Unpack, cast
 
 import pyarrow as pa
@@ -12,6 +12,7 @@ from cowl._data import Data, Source, TargetSchema, as_source
 from cowl._errors import CowlError, InvalidInputError, NotFoundError, OutcomeUnknownError
 from cowl._files import as_files
 from cowl._keys import key_table
+from cowl._nanoseconds import exact_columns, exact_columns_of, in_microseconds
 from cowl._options import (
     EngineOptions,
     Names,
@@ -60,8 +61,10 @@ def _split(given: CreateOptions) -> tuple[dict[str, Any], OpenOptions]:
     return layout, cast(OpenOptions, options)
 
 
-def _input(data: Data, target: TargetSchema = lambda: pa.schema([])) -> Source | dict[str, Any]:
-    return as_files(data) or as_source(data, functools.cache(target))
+def _input(
+    data: Data, exact: Callable[[], set[str]] = set, target: TargetSchema = lambda: pa.schema([])
+) -> Source | dict[str, Any]:
+    return as_files(data) or in_microseconds(as_source(data, functools.cache(target)), exact)
 
 
 class Table(Structure, Upkeep):
@@ -72,8 +75,8 @@ class Table(Structure, Upkeep):
 
     Writes take pyarrow, pandas, Polars or DuckDB data, any Arrow stream, a list of rows as dicts, an iterable
     of any of those or of single rows, a dict of columns, or paths and `Files`. Columns match by name, and
-    values are converted where nothing is lost. `evolve_schema` lets the rows add columns and widen types.
-    `dry_run` only checks and counts.
+    values are converted where nothing is lost; only nanoseconds are cut, with a warning, unless they are in
+    the key. `evolve_schema` lets the rows add columns and widen types. `dry_run` only checks and counts.
     """
 
     def __init__(self, path: PathLike, **options: Unpack[OpenOptions]) -> None:
@@ -130,7 +133,7 @@ class Table(Structure, Upkeep):
         return self._write(data, "delete", False, dry_run)
 
     def _write(self, data: Data, operation: str, evolve_schema: bool, dry_run: bool = False) -> WriteResult:
-        rows = _input(data, lambda: self.schema)
+        rows = _input(data, lambda: exact_columns_of(self.info()), lambda: self.schema)
         how = {"operation": operation, "evolve_schema": evolve_schema, "dry_run": dry_run}
         with self._borrow() as handle:
             return WriteResult(**handle.write(rows, how))
@@ -249,7 +252,9 @@ def write(
             raise NotFoundError(
                 f"{path} is not a Hudi table; to create one, give key or another of its options"
             )
-        rows = _input(data)
+        # A key whose values leave its type open is text.
+        key = pa.schema([(name, pa.string()) for name in layout["key"] or ()])
+        rows = _input(data, lambda: exact_columns(key.names), lambda: key)
         how = {"operation": operation, "evolve_schema": evolve_schema}
         try:
             return WriteResult(

@@ -9,9 +9,10 @@ import copy
 import functools
 import itertools
 import math
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
-from typing import Any, Literal, TypeAlias, TypedDict, Unpack
+from typing import Any, Literal, TypeAlias, TypedDict, TypeVar, Unpack
 
 import pyarrow as pa
 import ray
@@ -24,6 +25,7 @@ from cowl import _core
 from cowl._data import Source as Batches
 from cowl._data import as_source
 from cowl._handles import Handles
+from cowl._nanoseconds import exact_columns_of, in_microseconds
 from cowl._options import PathLike, open_arguments, wrong_type
 from cowl._table import _split
 
@@ -32,8 +34,14 @@ __all__ = ["Sink", "Source", "TaskOptions", "cluster", "compact", "read", "write
 Operation: TypeAlias = Literal["upsert", "insert", "bulk_insert", "overwrite", "overwrite_table", "delete"]
 
 _MEMORY_FOR_A_CPU = 1 << 30
-# Ray cuts the input of a write task into blocks, and each run of blocks with one schema needs a position.
+# Ray cuts the input of a write task into blocks, and each run of blocks needs a position.
 _POSITIONS_IN_A_TASK = 1 << 24
+# A run is held until it is staged.
+_BYTES_IN_A_RUN = 64 << 20
+# In seconds, after each storage error. Ray Data's own retries would know no end.
+_PAUSES = (0.5, 2, 8)
+
+_Value = TypeVar("_Value")
 
 
 class TaskOptions(TypedDict, total=False):
@@ -111,15 +119,55 @@ def _run_task(workers: _Workers, task: bytes) -> bytes:
     return workers.open().run_task(task)
 
 
+def _with_retries(work: Callable[[], _Value]) -> _Value:
+    for pause in _PAUSES:
+        try:
+            return work()
+        except cowl.StorageError:
+            time.sleep(pause)
+    return work()
+
+
+def _read_task(handle: _core.Handle, task: bytes) -> Iterator[pa.RecordBatch]:
+    """A task gives its rows in the same order each time, so a new try passes over those that have gone."""
+    given, pauses = 0, iter(_PAUSES)
+    while True:
+        try:
+            with closing(handle.run_scan_task(task)) as stream:
+                read = 0
+                while batches := stream.read(False):
+                    (batch,) = batches
+                    read += len(batch)
+                    if read > given:
+                        yield batch.slice(len(batch) - (read - given))
+                        given = read
+            return
+        except cowl.StorageError:
+            if (pause := next(pauses, None)) is None:
+                raise
+            time.sleep(pause)
+
+
 def _read_tasks(workers: _Workers, schema: pa.Schema, tasks: list[bytes]) -> Iterator[pa.Table]:
-    handle, is_empty = workers.open(), True
+    handle, is_empty = _with_retries(workers.open), True
     for task in tasks:
-        with closing(handle.run_scan_task(task)) as stream:
-            while batches := stream.read(False):
-                is_empty = False
-                yield pa.Table.from_batches(batches, schema)
+        for batch in _read_task(handle, task):
+            is_empty = False
+            yield pa.Table.from_batches([batch], schema)
     if is_empty:
         yield schema.empty_table()
+
+
+def _runs(blocks: Iterable[Batches]) -> Iterator[tuple[pa.Schema, list[pa.RecordBatch]]]:
+    for schema, alike in itertools.groupby(blocks, key=lambda block: block.schema):
+        run, size = [], 0
+        for batch in (batch for block in alike for batch in iter(block.next, None)):
+            if size >= _BYTES_IN_A_RUN:
+                yield schema, run
+                run, size = [], 0
+            run.append(batch)
+            size += batch.nbytes
+        yield schema, run
 
 
 def _table(table: cowl.Table | PathLike) -> cowl.Table:
@@ -175,11 +223,12 @@ class Sink(ray.data.Datasink):  # type: ignore[misc]
         self._workers = _Workers(self._table, options)
         self._pending: _core.PendingWrite | None = None
         self._task = b""
+        self._exact = exact_columns_of(self._table.info())
         self.result: cowl.WriteResult | None = None
         """What the write did, once it has ended."""
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"_workers": self._workers, "_task": self._task}
+        return {"_workers": self._workers, "_task": self._task, "_exact": self._exact}
 
     def get_name(self) -> str:
         return "Cowl"
@@ -200,12 +249,14 @@ class Sink(ray.data.Datasink):  # type: ignore[misc]
         self._begin()
 
     def write(self, blocks: Iterable[Any], ctx: Any) -> list[bytes]:
-        handle, reports = self._workers.open(), []
-        runs = itertools.groupby(map(as_source, blocks), key=lambda block: block.schema)
-        for position, (schema, run) in enumerate(runs, ctx.task_idx * _POSITIONS_IN_A_TASK):
-            batches = (batch for block in run for batch in iter(block.next, None))
-            reports.append(handle.run_input_task(self._task, position, Batches(schema, batches)))
-        return reports
+        handle = _with_retries(self._workers.open)
+
+        def stage(position: int, schema: pa.Schema, run: list[pa.RecordBatch]) -> bytes:
+            rows = in_microseconds(Batches(schema, run), lambda: self._exact)
+            return handle.run_input_task(self._task, position, rows)
+
+        runs = enumerate(_runs(map(as_source, blocks)), ctx.task_idx * _POSITIONS_IN_A_TASK)
+        return [_with_retries(functools.partial(stage, position, *run)) for position, run in runs]
 
     def on_write_complete(self, write_result: Any) -> None:
         reports = [report for some in write_result.write_returns for report in some]

@@ -8,7 +8,6 @@
 
 #include "base/errors.h"
 #include "base/text.h"
-#include "ingest/feed.h"
 #include "io/value_text.h"
 #include "table/columns.h"
 
@@ -65,6 +64,16 @@ bool IsEnvelope(const JsonValue& value) {
   return TextOf(&value, "op").size() == 1 && is_object("source") &&
          (is_object("after") || is_object("before") ||
           MemberOf(MemberOf(&value, "source"), "connector") != nullptr);
+}
+
+CommitOrder CommitOrderOf(const JsonValue& envelope) {
+  // JSON within a string: ["24023128","24023216"] or [null,"24023216"].
+  const std::string_view sequence = TextOf(MemberOf(&envelope, "source"), "sequence");
+  const size_t comma = sequence.find(',');
+  if (!sequence.starts_with('[') || comma == std::string_view::npos) return {};
+  std::string_view first = Trim(sequence.substr(1, comma - 1));
+  if (first.size() > 2 && first.starts_with('"')) first = first.substr(1, first.size() - 2);
+  return {first == "null" ? 0 : ParseInt(first).value_or(-1), TextOf(&envelope, "op") == "r"};
 }
 
 EnvelopeReader::EnvelopeReader(const TableInfo* table) {

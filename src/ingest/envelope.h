@@ -5,11 +5,13 @@
 
 #include "cowl/results.h"
 #include "ingest/connect.h"
+#include "ingest/feed.h"
 
 namespace cowl::ingest {
 
 /// Whether an object is one of Debezium's change events.
 bool IsEnvelope(const JsonValue& value);
+CommitOrder CommitOrderOf(const JsonValue& envelope);
 
 /// Turns Debezium's events into rows. Thread-safe.
 class EnvelopeReader {

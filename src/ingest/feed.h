@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "cowl/ingest.h"
 #include "io/read_rules.h"
@@ -13,6 +14,12 @@ namespace cowl::ingest {
 
 /// The column with a change's place in its database's log.
 inline constexpr std::string_view kPositionColumn = "_event_lsn";
+
+/// What a Postgres event's `sequence` tells of when it was sent.
+struct CommitOrder {
+  int64_t last_commit = -1;  ///< The position of the commit sent before it: 0 for none, and -1 if unknown.
+  bool is_snapshot = false;
+};
 
 /// What one commit takes from a source.
 struct Changes {
@@ -26,7 +33,8 @@ struct Changes {
   /// Whether a key names one row in the whole source, so that its partition may be missing or may change.
   bool keys_are_global = false;
   bool from_debezium = false;
-  CreateOptions layout;  ///< What the source knows of a table for its rows.
+  std::vector<CommitOrder> commits;  ///< For each of Debezium's rows.
+  CreateOptions layout;              ///< What the source knows of a table for its rows.
 };
 
 /// What the feeds share.
@@ -39,6 +47,7 @@ struct Setup {
   OpenOptions open;
   ReadRules rules;  ///< Without a schema.
   int64_t commit_bytes = 0;
+  std::string placeholder;  ///< The bytes that Debezium sends for an unchanged value.
 };
 
 /// A source that can be read from any of its positions.

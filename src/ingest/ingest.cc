@@ -6,6 +6,8 @@
 #include "base/parallel.h"
 #include "ingest/feed.h"
 #include "ingest/mirror.h"
+#include "ingest/notes.h"
+#include "ingest/unchanged.h"
 #include "storage/context.h"
 
 namespace cowl::ingest {
@@ -30,6 +32,7 @@ Result<Setup> SetUp(const Context& context, const IngestOptions& options, const 
   if (!options.bad_rows.empty()) {
     ARROW_ASSIGN_OR_RAISE(setup.rules.bad_rows, BadRowLog::Open(options.bad_rows, /*append=*/true));
   }
+  ARROW_ASSIGN_OR_RAISE(setup.placeholder, ParsePlaceholder(options.unavailable_value));
   // Messages are held as they came, as flat JSON and as columns, all at once.
   setup.commit_bytes = options.commit_bytes > 0 ? options.commit_bytes
                                                 : std::min(filled.memory_limit / 8, kLargestDefaultCommit);
@@ -49,8 +52,8 @@ Result<std::unique_ptr<Feed>> OpenFeed(const Setup& setup, const std::string& ta
 
 class Run {
  public:
-  Run(const std::string& path, const Setup& setup, std::unique_ptr<Feed> feed)
-      : setup_(setup), feed_(std::move(feed)), mirror_(path, setup) {
+  Run(const Context& table, const Setup& setup, std::unique_ptr<Feed> feed)
+      : setup_(setup), feed_(std::move(feed)), mirror_(table, setup) {
     checkpoint_.name = setup.options.name.empty() ? feed_->Name() : setup.options.name;
   }
 
@@ -80,7 +83,7 @@ class Run {
     ARROW_ASSIGN_OR_RAISE(const TableInfo* table, mirror_.Refresh());
     if (!is_placed_) {
       ARROW_ASSIGN_OR_RAISE(checkpoint_.previous, mirror_.ReadCheckpoint(checkpoint_.name));
-      ARROW_RETURN_NOT_OK(feed_->Seek(RecentDeletes::FeedPosition(checkpoint_.previous)));
+      ARROW_RETURN_NOT_OK(feed_->Seek(FeedPosition(checkpoint_.previous)));
       is_placed_ = has_started_ = true;
     }
     const int64_t bad_before = BadRows();
@@ -141,7 +144,7 @@ Result<IngestEvent> Ingest(const std::string& path, const IngestOptions& options
   IngestEvent total;
   ARROW_RETURN_NOT_OK(Guarded([&]() -> Status {
     ARROW_ASSIGN_OR_RAISE(auto feed, ingest::OpenFeed(setup, context.base));
-    return ingest::Run(context.base, setup, std::move(feed)).ToTheEnd().Value(&total);
+    return ingest::Run(context, setup, std::move(feed)).ToTheEnd().Value(&total);
   }));
   return total;
 }

@@ -1,6 +1,7 @@
 #include "ingest/messages.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include <arrow/record_batch.h>
@@ -10,6 +11,7 @@
 #include "base/errors.h"
 #include "base/parallel.h"
 #include "base/text.h"
+#include "cowl/schema.h"
 #include "ingest/unwrap.h"
 #include "io/encoding.h"
 #include "io/text_column.h"
@@ -57,14 +59,14 @@ TypePtr Reconciled(const TypePtr& stored, const TypePtr& declared) {
   return wider.ok() && (*wider)->type()->id() != arrow::Type::DECIMAL256 ? (*wider)->type() : stored;
 }
 
-void Declare(const arrow::FieldVector& declared, arrow::FieldVector& columns, const ReadRules& rules) {
+/// Adds to `now_text` the columns of numbers that the layout has as text.
+void Declare(const RowLayout& layout, arrow::FieldVector& columns, std::set<std::string>& now_text) {
   NameIndex names(columns, /*exact_marks=*/false);
-  for (const FieldPtr& field : declared) {
+  for (const FieldPtr& field : layout.fields) {
     if (const int index = names.Find(field->name()); index >= 0) {
-      if (arrow::is_integer(columns[index]->type()->id()) && field->type()->id() == arrow::Type::STRING) {
-        rules.Warn("declared " + field->name(), "the source has the column " + Quoted(field->name()) +
-                                                    " as text, but it is read as the integers that it has "
-                                                    "been, so 007 is 7; alter table can make it a string");
+      if (arrow::is_numeric(columns[index]->type()->id()) && field->type()->id() == arrow::Type::STRING &&
+          !layout.codings.contains(field->name())) {
+        now_text.insert(columns[index]->name());
       }
       columns[index] = columns[index]->WithType(Reconciled(columns[index]->type(), field->type()));
     } else {
@@ -74,12 +76,34 @@ void Declare(const arrow::FieldVector& declared, arrow::FieldVector& columns, co
   }
 }
 
+/// The writer would read such text as a number, which makes one key of 7 and 007.
+Status CheckFixedTypes(const TableInfo& table, const arrow::Schema& rows) {
+  for (const auto* names : {&table.key, &table.ordering, &table.partition}) {
+    for (const std::string& name : *names) {
+      const auto stored = ColumnPath::Resolve(*table.schema, name);
+      const auto given = ColumnPath::Resolve(rows, name);
+      if (stored.ok() && given.ok() && arrow::is_numeric(stored->type->id()) &&
+          given->type->id() == arrow::Type::STRING) {
+        return InvalidInput("the source now has text in ", Quoted(name), ", which is ",
+                            TypeName(*stored->type),
+                            " in the table; a key, ordering or partition field cannot become a string, so "
+                            "mirror into a new table");
+      }
+    }
+  }
+  return Status::OK();
+}
+
 /// The columns that the rules know, whether or not a row has them, and then the others that the rows have.
 Result<Shape> SurveyRows(const std::vector<MessageRow>& rows, const std::vector<Span>& spans,
-                         const ReadRules& rules) {
+                         const std::set<std::string>& now_text, const ReadRules& rules) {
   std::vector<std::optional<Shape>> shapes(spans.size());
   ARROW_RETURN_NOT_OK(ParallelFor(rules.options.threads, spans.size(), [&](size_t task) -> Status {
     Shape& shape = shapes[task].emplace(rules);
+    for (const std::string& name : now_text) {
+      ARROW_ASSIGN_OR_RAISE(Shape * column, shape.Member(name));
+      column->AllowText();
+    }
     JsonParser parser;
     for (size_t i = spans[task].begin; i < spans[task].end; ++i) {
       if (!HasRow(rows[i])) continue;
@@ -198,11 +222,12 @@ Result<Changes> MessageDecoder::Decode(MessageBatch batch, const TableInfo* tabl
   DropEchoes(messages, rows);
 
   arrow::FieldVector columns = rules.options.schema ? rules.options.schema->fields() : arrow::FieldVector();
+  std::set<std::string> now_text;
   for (const Unwrapper& unwrapper : unwrappers) {
     has_met_debezium_ |= unwrapper.has_met_debezium();
     if (changes.layout.key.empty()) changes.layout.key = unwrapper.event_key();
     for (const RowLayout* layout : unwrapper.layouts()) {
-      if (!rules.ignore_extra || !rules.options.schema) Declare(layout->fields, columns, rules);
+      if (!rules.ignore_extra || !rules.options.schema) Declare(*layout, columns, now_text);
     }
   }
   // The position goes last in a new table, so it has no place among the known columns there.
@@ -213,8 +238,9 @@ Result<Changes> MessageDecoder::Decode(MessageBatch batch, const TableInfo* tabl
   for (std::string& name : changes.layout.key) name = ColumnNameOf(name);
   changes.from_debezium = changes.keys_are_global = has_met_debezium_;
 
-  ARROW_ASSIGN_OR_RAISE(const Shape shape, SurveyRows(rows, spans, rules));
+  ARROW_ASSIGN_OR_RAISE(const Shape shape, SurveyRows(rows, spans, now_text, rules));
   arrow::FieldVector fields = shape.Members();
+  if (table != nullptr && !transforms) ARROW_RETURN_NOT_OK(CheckFixedTypes(*table, arrow::Schema(fields)));
   if (transforms) {
     // The query names columns that these few messages may lack.
     for (const FieldPtr& field : met_) {
@@ -229,6 +255,7 @@ Result<Changes> MessageDecoder::Decode(MessageBatch batch, const TableInfo* tabl
   for (size_t i = 0; i < messages.size(); ++i) {
     const Message& message = messages[i];
     if (HasRow(rows[i])) origins.emplace_back(message.origin, message.number);
+    if (HasRow(rows[i]) && has_met_debezium_) changes.commits.push_back(rows[i].order);
     if (rows[i].kind == RowKind::kBad)
       ARROW_RETURN_NOT_OK(
           rules.Reject(message.place(), rows[i].text, message.value.value_or(message.key.value_or(""))));

@@ -53,6 +53,7 @@ struct MessageRow {
 
   Kind kind = Kind::kNone;
   std::string_view text;  ///< For kBad, the problem.
+  CommitOrder order;
 };
 
 class MessageDecoder {

@@ -13,6 +13,7 @@
 #include "base/errors.h"
 #include "base/text.h"
 #include "cowl/catalog.h"
+#include "ingest/notes.h"
 #include "ingest/unchanged.h"
 #include "table/columns.h"
 #include "table/convert.h"
@@ -114,8 +115,12 @@ Result<Rows> Mirror::Transform(const Rows& rows) {
   return result;
 }
 
-Result<Input> Mirror::Prepare(const Changes& changes, RecentDeletes& deletes, int64_t& rows_read) {
+Result<Input> Mirror::Prepare(const Changes& changes, SnapshotFloor& floor, KnownDeletes& deletes,
+                              int64_t& rows_read) {
   ARROW_ASSIGN_OR_RAISE(Input input, changes.open());
+  if (changes.from_debezium) {
+    ARROW_ASSIGN_OR_RAISE(input.rows, floor.Raise(input.rows, changes.commits));
+  }
   rows_read = 0;
   const SchemaPtr given = input.rows->schema();
   // A query can count on the marker, even where these rows have no use for it.
@@ -157,8 +162,7 @@ Result<Input> Mirror::Prepare(const Changes& changes, RecentDeletes& deletes, in
       return InvalidInput("Debezium's changes need a table with a key; give --key for a new one");
     if (IsByPosition(table_ ? info_.ordering : layout.ordering))
       ARROW_RETURN_NOT_OK(deletes.Sift(input, key));
-    ARROW_ASSIGN_OR_RAISE(input.rows,
-                          FillUnchanged(input.rows, key, table_ ? &*table_ : nullptr, setup_.rules));
+    ARROW_ASSIGN_OR_RAISE(input.rows, FillUnchanged(input.rows, key, table_ ? &*table_ : nullptr, setup_));
   }
   return input;
 }
@@ -198,6 +202,27 @@ Status Mirror::Create(const Changes& changes, const arrow::Schema& rows) {
   return table != nullptr ? Status::OK() : created;
 }
 
+Status Mirror::CreateEmpty() {
+  const IngestOptions& options = setup_.options;
+  const bool from_debezium = options.format == MessageFormat::kDebezium;
+  if (options.schema && !(from_debezium && options.create.value_or(CreateOptions()).key.empty())) {
+    arrow::FieldVector fields = options.schema->fields();
+    if (from_debezium && FindField(fields, kPositionColumn) < 0)
+      fields.push_back(arrow::field(std::string(kPositionColumn), arrow::int64()));
+    return Create({.keys_are_global = from_debezium, .from_debezium = from_debezium}, arrow::Schema(fields));
+  }
+  const std::string problem = "--from-latest has no table to keep its start in";
+  if (options.once) {
+    return InvalidInput(problem,
+                        ", so the next run would pass over what arrives until then; create the table ",
+                        "first, or give --schema and --key");
+  }
+  setup_.rules.Warn("latest", problem +
+                                  " until the first rows come, so a restart before that starts anew at "
+                                  "the end; --schema and --key create the table at once");
+  return Status::OK();
+}
+
 Result<Table> Mirror::WriterFor(const Changes& changes) {
   const std::string& index = info_.index;
   const bool is_local =
@@ -217,20 +242,24 @@ Result<Table> Mirror::WriterFor(const Changes& changes) {
 
 Result<IngestEvent> Mirror::Apply(const Changes& changes, Checkpoint& checkpoint) {
   IngestEvent event;
-  ARROW_ASSIGN_OR_RAISE(RecentDeletes deletes, RecentDeletes::Parse(checkpoint.previous));
+  ARROW_ASSIGN_OR_RAISE(SnapshotFloor floor, SnapshotFloor::Parse(checkpoint.previous));
+  ARROW_ASSIGN_OR_RAISE(KnownDeletes deletes, KnownDeletes::Parse(context_, checkpoint.previous));
   if (!changes.open) {
-    checkpoint.value = changes.position + deletes.Suffix();
+    checkpoint.value =
+        changes.position + checkpoint.previous.substr(FeedPosition(checkpoint.previous).size());
     event.records = changes.records.value_or(0);
+    if (!table_ && setup_.options.from_latest) ARROW_RETURN_NOT_OK(CreateEmpty());
     if (!table_) return event;
     ARROW_ASSIGN_OR_RAISE(const Rows none,
                           arrow::RecordBatchReader::Make({}, arrow::schema(arrow::FieldVector())));
     ARROW_ASSIGN_OR_RAISE(event.written, table_->Write(none, {.checkpoint = checkpoint}));
     return event;
   }
-  ARROW_ASSIGN_OR_RAISE(Input input, Prepare(changes, deletes, event.records));
-  checkpoint.value = changes.position + deletes.Suffix();
-  WriteOptions write{.evolve_schema = true, .checkpoint = checkpoint};
+  ARROW_ASSIGN_OR_RAISE(Input input, Prepare(changes, floor, deletes, event.records));
   if (!table_) ARROW_RETURN_NOT_OK(Create(changes, *input.rows->schema()));
+  ARROW_ASSIGN_OR_RAISE(const std::string notes, deletes.Save());
+  checkpoint.value = changes.position + notes + floor.Note();
+  WriteOptions write{.evolve_schema = true, .checkpoint = checkpoint};
   ARROW_ASSIGN_OR_RAISE(const Table writer, WriterFor(changes));
   write.describe_row = input.describe_row;
   write.set_aside = input.set_aside;
@@ -246,7 +275,7 @@ Result<IngestEvent> Mirror::Apply(const Changes& changes, Checkpoint& checkpoint
     Rows first = input.rows;
     const auto rows = [&]() -> Result<Rows> {
       if (first) return WithActions(std::exchange(first, nullptr));
-      ARROW_ASSIGN_OR_RAISE(const Input again, Prepare(changes, deletes, event.records));
+      ARROW_ASSIGN_OR_RAISE(const Input again, Prepare(changes, floor, deletes, event.records));
       return WithActions(again.rows);
     };
     ARROW_ASSIGN_OR_RAISE(event.written, writer.Modify(rows, write));

@@ -6,15 +6,16 @@
 
 #include "cowl/sql.h"
 #include "ingest/feed.h"
-#include "ingest/recent_deletes.h"
+#include "ingest/known_deletes.h"
+#include "ingest/snapshot_floor.h"
 
 namespace cowl::ingest {
 
 /// The table's side of an ingest.
 class Mirror {
  public:
-  /// `setup` must outlive it.
-  Mirror(std::string path, const Setup& setup) : path_(std::move(path)), setup_(setup) {}
+  /// Both must outlive it.
+  Mirror(const Context& table, const Setup& setup) : context_(table), path_(table.base), setup_(setup) {}
 
   /// Looks at the table as it is now. Null if there is none yet.
   Result<const TableInfo*> Refresh();
@@ -26,13 +27,17 @@ class Mirror {
   Status Sync() const;
 
  private:
-  Result<Input> Prepare(const Changes& changes, RecentDeletes& deletes, int64_t& rows_read);
+  Result<Input> Prepare(const Changes& changes, SnapshotFloor& floor, KnownDeletes& deletes,
+                        int64_t& rows_read);
   Result<Rows> Transform(const Rows& rows);
   CreateOptions LayoutFor(const Changes& changes, const arrow::Schema& rows) const;
   Status Create(const Changes& changes, const arrow::Schema& rows);
+  /// For a start at the end of a topic, which must be stored before any row has come.
+  Status CreateEmpty();
   /// A handle whose index finds the rows of these changes.
   Result<Table> WriterFor(const Changes& changes);
 
+  const Context& context_;
   std::string path_;
   const Setup& setup_;
   std::optional<Table> table_;

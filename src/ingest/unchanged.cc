@@ -1,10 +1,12 @@
 #include "ingest/unchanged.h"
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <numeric>
 
 #include <absl/container/flat_hash_map.h>
+#include <absl/strings/escaping.h>
 #include <arrow/array/array_binary.h>
 #include <arrow/array/array_nested.h>
 #include <arrow/array/array_primitive.h>
@@ -15,8 +17,8 @@
 
 #include "base/errors.h"
 #include "base/text.h"
-#include "ingest/feed.h"
 #include "io/value_text.h"
+#include "storage/remote/wire.h"
 #include "table/columns.h"
 #include "table/convert.h"
 #include "table/value_text.h"
@@ -40,40 +42,62 @@ bool StandsForByte(const arrow::Array& items, int64_t row, int64_t byte) {
   return ParseScaled(number, 0, Rounding::kRefuse) == byte;
 }
 
-/// The placeholder is spelled to suit each type that Postgres may keep out of line.
-bool IsUnavailable(const arrow::Array& values, int64_t row) {
-  if (values.IsNull(row)) return false;
-  if (arrow::is_binary_like(values.type_id())) {
-    const std::string_view text = static_cast<const arrow::BinaryArray&>(values).GetView(row);
-    return text == kUnavailable ||
-           text == "X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ==" ||  // Bytes, in JSON without a schema.
-           text == R"({"__debezium_unavailable_value":"__debezium_unavailable_value"})" ||
-           text == "b68a35a7-17ad-35b3-af2a-ae46edb4545a";  // The UUID that is made from its bytes.
-  }
-  const auto& list = static_cast<const arrow::ListArray&>(values);
-  const arrow::Array& items = values.type_id() == arrow::Type::MAP
-                                  ? *static_cast<const arrow::MapArray&>(values).keys()
-                                  : *list.values();
-  const int64_t first = list.value_offset(row);
-  if (arrow::is_binary_like(items.type_id()) && list.value_length(row) == 1)
-    return IsUnavailable(items, first);
-  if (list.value_length(row) != std::ssize(kUnavailable)) return false;
-  for (size_t i = 0; i < kUnavailable.size(); ++i) {
-    if (!StandsForByte(items, first + static_cast<int64_t>(i), kUnavailable[i])) return false;
-  }
-  return true;
+/// As Java's UUID.nameUUIDFromBytes.
+std::string UuidNamed(std::string_view name) {
+  std::string bytes = remote::Md5(name);
+  bytes[6] = static_cast<char>((bytes[6] & 0x0F) | 0x30);
+  bytes[8] = static_cast<char>((bytes[8] & 0x3F) | 0x80);
+  std::string text = absl::BytesToHexString(bytes);
+  for (const size_t at : {20, 16, 12, 8}) text.insert(at, 1, '-');
+  return text;
 }
+
+/// It is spelled to suit each type that Postgres may keep out of line.
+class Placeholder {
+ public:
+  explicit Placeholder(const std::string& bytes) : bytes_(bytes) {
+    std::string quoted;
+    AppendJsonString(bytes, quoted);
+    // As text, as bytes in JSON without a schema, as an hstore and as a UUID.
+    spellings_ = {bytes, absl::Base64Escape(bytes), "{" + quoted + ":" + quoted + "}", UuidNamed(bytes)};
+  }
+
+  bool IsAt(const arrow::Array& values, int64_t row) const {
+    if (values.IsNull(row)) return false;
+    if (arrow::is_binary_like(values.type_id())) {
+      const std::string_view text = static_cast<const arrow::BinaryArray&>(values).GetView(row);
+      return std::find(spellings_.begin(), spellings_.end(), text) != spellings_.end();
+    }
+    const auto& list = static_cast<const arrow::ListArray&>(values);
+    const arrow::Array& items = values.type_id() == arrow::Type::MAP
+                                    ? *static_cast<const arrow::MapArray&>(values).keys()
+                                    : *list.values();
+    const int64_t first = list.value_offset(row);
+    if (arrow::is_binary_like(items.type_id()) && list.value_length(row) == 1 && IsAt(items, first))
+      return true;
+    if (list.value_length(row) != std::ssize(bytes_) || arrow::is_nested(items.type_id())) return false;
+    for (size_t i = 0; i < bytes_.size(); ++i) {
+      if (!StandsForByte(items, first + static_cast<int64_t>(i), static_cast<int8_t>(bytes_[i])))
+        return false;
+    }
+    return true;
+  }
+
+ private:
+  std::string bytes_;
+  std::array<std::string, 4> spellings_;
+};
 
 bool MayBeUnavailable(const arrow::DataType& type) {
   return arrow::is_binary_like(type.id()) || type.id() == arrow::Type::LIST || type.id() == arrow::Type::MAP;
 }
 
-bool HasGaps(const arrow::RecordBatch& rows) {
+bool HasGaps(const arrow::RecordBatch& rows, const Placeholder& placeholder) {
   for (int column = 0; column < rows.num_columns(); ++column) {
     const arrow::Array& values = *rows.column(column);
     if (rows.column_name(column) == kPositionColumn && values.null_count() > 0) return true;
     for (int64_t row = 0; MayBeUnavailable(*values.type()) && row < values.length(); ++row) {
-      if (IsUnavailable(values, row)) return true;
+      if (placeholder.IsAt(values, row)) return true;
     }
   }
   return false;
@@ -82,8 +106,8 @@ bool HasGaps(const arrow::RecordBatch& rows) {
 /// Works on the new rows, followed by the stored rows of their keys.
 class GapFiller {
  public:
-  GapFiller(BatchPtr rows, const ReadRules& rules)
-      : rows_(std::move(rows)), count_(rows_->num_rows()), rules_(rules) {}
+  GapFiller(BatchPtr rows, const Placeholder& placeholder, const ReadRules& rules)
+      : rows_(std::move(rows)), count_(rows_->num_rows()), placeholder_(placeholder), rules_(rules) {}
 
   Result<BatchPtr> Run(const std::vector<std::string>& key, const Table* table) {
     for (const std::string& name : key) {
@@ -116,7 +140,7 @@ class GapFiller {
       const arrow::Array& values = *rows_->column(column);
       if (column != position_ && !MayBeUnavailable(*values.type())) continue;
       for (int64_t row = 0; row < count_; ++row) {
-        if (!(column == position_ ? values.IsNull(row) : IsUnavailable(values, row)) || Deletes(row))
+        if (!(column == position_ ? values.IsNull(row) : placeholder_.IsAt(values, row)) || Deletes(row))
           continue;
         is_needy[row] = true;
         if (column == position_) continue;
@@ -241,6 +265,7 @@ class GapFiller {
 
   BatchPtr rows_;
   int64_t count_;  ///< Of the new rows.
+  const Placeholder& placeholder_;
   const ReadRules& rules_;
   ArrayPtr marker_;
   std::vector<int> key_;
@@ -253,12 +278,22 @@ class GapFiller {
 
 }  // namespace
 
+Result<std::string> ParsePlaceholder(std::string_view setting) {
+  constexpr std::string_view kHex = "hex:";
+  if (!setting.starts_with(kHex)) return std::string(setting.empty() ? kUnavailable : setting);
+  std::string bytes;
+  if (absl::HexStringToBytes(setting.substr(kHex.size()), &bytes) && !bytes.empty()) return bytes;
+  return InvalidInput("--unavailable-value: ", Quoted(setting), " needs pairs of hexadecimal digits");
+}
+
 Result<Rows> FillUnchanged(const Rows& rows, const std::vector<std::string>& key, const Table* table,
-                           const ReadRules& rules) {
+                           const Setup& setup) {
+  const Placeholder placeholder(setup.placeholder);
   ARROW_ASSIGN_OR_RAISE(std::vector<BatchPtr> batches, rows->ToRecordBatches());
-  if (std::any_of(batches.begin(), batches.end(), [](const BatchPtr& batch) { return HasGaps(*batch); })) {
+  if (std::any_of(batches.begin(), batches.end(),
+                  [&](const BatchPtr& batch) { return HasGaps(*batch, placeholder); })) {
     ARROW_ASSIGN_OR_RAISE(BatchPtr all, Concat(batches, rows->schema()));
-    ARROW_ASSIGN_OR_RAISE(all, GapFiller(std::move(all), rules).Run(key, table));
+    ARROW_ASSIGN_OR_RAISE(all, GapFiller(std::move(all), placeholder, setup.rules).Run(key, table));
     batches = {all};
   }
   return arrow::RecordBatchReader::Make(std::move(batches), rows->schema());

@@ -133,7 +133,8 @@ Result<MessageRow> Unwrapper::EventOf(const Message& message, const Opened& even
   ARROW_ASSIGN_OR_RAISE(const bool deletes, envelopes_.Append(*event.value, key, event.layout, text_));
   has_met_debezium_ = true;
   if (event.layout != nullptr) Note(event.layout);
-  return MessageRow{deletes ? MessageRow::Kind::kDelete : MessageRow::Kind::kRow, arena_.Copy(text_)};
+  return MessageRow{deletes ? MessageRow::Kind::kDelete : MessageRow::Kind::kRow, arena_.Copy(text_),
+                    CommitOrderOf(*event.value)};
 }
 
 Result<MessageRow> Unwrapper::TombstoneOf(std::string_view key) {

@@ -1,12 +1,8 @@
 #include "io/csv_parser.h"
 
 #include <algorithm>
-#include <bit>
 
-#ifdef __SSE2__
-#include <emmintrin.h>
-#endif
-
+#include "io/find.h"
 #include "io/input_limits.h"
 #include "io/spelling.h"
 
@@ -42,21 +38,10 @@ size_t ClosingQuote(std::string_view text, size_t open, const CsvDialect& dialec
 }  // namespace
 
 size_t CsvParser::CellEnd(size_t from) const {
-#ifdef __SSE2__
-  for (; from + sizeof(__m128i) <= text_.size(); from += sizeof(__m128i)) {
-    const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(text_.data() + from));
-    const __m128i ends =
-        _mm_or_si128(_mm_cmpeq_epi8(bytes, _mm_set1_epi8('\n')), _mm_cmpeq_epi8(bytes, _mm_set1_epi8('\r')));
-    const auto found = static_cast<unsigned>(
-        _mm_movemask_epi8(_mm_or_si128(ends, _mm_cmpeq_epi8(bytes, _mm_set1_epi8(dialect_.delimiter)))));
-    if (found != 0) return from + std::countr_zero(found);
-  }
-#endif
-  while (from < text_.size() && text_[from] != dialect_.delimiter && !IsLineEnd(text_[from])) ++from;
-  return from;
+  return FindAnyOf(text_, from, dialect_.delimiter, '\n', '\r');
 }
 
-bool CsvParser::Next() {
+[[gnu::flatten]] bool CsvParser::Next() {
   if (at_ == text_.size()) return false;
   cells_.clear();
   if (!unescaped_.empty()) unescaped_.clear();

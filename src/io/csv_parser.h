@@ -46,7 +46,7 @@ class CsvParser {
 
  private:
   size_t CellEnd(size_t from) const;
-  CsvCell QuotedCell();
+  [[gnu::noinline]] CsvCell QuotedCell();
 
   std::string_view text_;
   CsvDialect dialect_;

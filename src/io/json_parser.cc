@@ -9,6 +9,7 @@
 
 #include "base/errors.h"
 #include "base/text.h"
+#include "io/find.h"
 #include "io/input_limits.h"
 
 namespace cowl {
@@ -19,24 +20,25 @@ using Kind = JsonValue::Kind;
 bool IsSpace(char c) { return c == ' ' || c == '\n' || c == '\r' || c == '\t'; }
 
 bool IsNumber(std::string_view word) {
-  const auto take = [&](std::string_view any) {
-    const bool found = !word.empty() && any.find(word[0]) != std::string_view::npos;
-    word.remove_prefix(found ? 1 : 0);
+  size_t at = 0;
+  const auto take = [&](char one, char other) {
+    const bool found = at < word.size() && (word[at] == one || word[at] == other);
+    at += found ? 1 : 0;
     return found;
   };
   const auto digits = [&] {
-    const auto count = std::ranges::find_if_not(word, IsDigit) - word.begin();
-    word.remove_prefix(count);
-    return count > 0;
+    const size_t start = at;
+    while (at < word.size() && IsDigit(word[at])) ++at;
+    return at > start;
   };
-  take("-");
-  if (!digits()) return word == "NaN" || word == "Infinity";
-  if (take(".") && !digits()) return false;
-  if (take("eE")) {
-    take("+-");
+  take('-', '-');
+  if (!digits()) return word.substr(at) == "NaN" || word.substr(at) == "Infinity";
+  if (take('.', '.') && !digits()) return false;
+  if (take('e', 'E')) {
+    take('+', '-');
     if (!digits()) return false;
   }
-  return word.empty();
+  return at == word.size();
 }
 
 }  // namespace
@@ -56,27 +58,8 @@ Result<const JsonValue*> JsonParser::ParseAll(std::string_view text) {
   return value;
 }
 
-Status JsonParser::Value(std::string_view name, int depth) {
-  if (depth > kDeepestNesting)
-    return InvalidInput("the JSON is nested more deeply than the limit of ", kDeepestNesting);
-  const size_t index = values_.size();
-  if (index >= kMostValuesInRow)
-    return InvalidInput("the row has more values than the limit of ", kMostValuesInRow);
-  values_.push_back({.name = name});
-  if (Take('"')) {
-    values_[index].kind = Kind::kString;
-    return String(values_[index].text);
-  }
-  const size_t start = at_;
-  const bool is_object = Take('{');
-  if (!is_object && !Take('[')) return Word(values_[index]);
-  ARROW_RETURN_NOT_OK(Items(is_object ? '}' : ']', depth));
-  values_[index] = {is_object ? Kind::kObject : Kind::kArray, values_.size() - index, name,
-                    text_.substr(start, at_ - start)};
-  return Status::OK();
-}
-
-Status JsonParser::Items(char close, int depth) {
+// Most of the time of reading JSON goes here, and a call for each token would double it.
+[[gnu::flatten]] Status JsonParser::Items(char close, int depth) {
   if (Take(close)) return Status::OK();
   do {
     std::string_view name;
@@ -90,19 +73,44 @@ Status JsonParser::Items(char close, int depth) {
   return Take(close) ? Status::OK() : Expected(close == '}' ? "',' or '}'" : "',' or ']'");
 }
 
+Status JsonParser::Value(std::string_view name, int depth) {
+  if (depth > kDeepestNesting || values_.size() >= kMostValuesInRow) [[unlikely]]
+    return PastLimit(depth);
+  JsonValue& value = values_.emplace_back();
+  value.name = name;
+  if (Take('"')) {
+    value.kind = Kind::kString;
+    return String(value.text);
+  }
+  return at_ < text_.size() && (text_[at_] == '{' || text_[at_] == '[') ? Container(depth) : Word(value);
+}
+
+Status JsonParser::Container(int depth) {
+  const size_t index = values_.size() - 1;
+  const size_t start = at_++;
+  const bool is_object = text_[start] == '{';
+  ARROW_RETURN_NOT_OK(Items(is_object ? '}' : ']', depth));
+  values_[index] = {is_object ? Kind::kObject : Kind::kArray, values_.size() - index, values_[index].name,
+                    text_.substr(start, at_ - start)};
+  return Status::OK();
+}
+
 Status JsonParser::String(std::string_view& out) {
-  std::string* plain = nullptr;
-  while (true) {
+  const size_t end = FindAnyOf(text_, at_, '"', '\\', '\n');
+  if (end == text_.size() || text_[end] != '"') return EscapedString(out);
+  out = {text_.data() + at_, end - at_};
+  at_ = end + 1;
+  return Status::OK();
+}
+
+Status JsonParser::EscapedString(std::string_view& out) {
+  for (std::string& plain = unescaped_.emplace_back();;) {
     const size_t start = at_;
-    while (at_ < text_.size() && text_[at_] != '"' && text_[at_] != '\\' && text_[at_] != '\n') ++at_;
+    at_ = FindAnyOf(text_, at_, '"', '\\', '\n');
     if (at_ == text_.size() || text_[at_] == '\n') return Expected("a closing quote");
-    const std::string_view run = text_.substr(start, at_ - start);
-    if (text_[at_++] == '"') {
-      out = plain != nullptr ? std::string_view(plain->append(run)) : run;
-      return Status::OK();
-    }
-    if (plain == nullptr) plain = &unescaped_.emplace_back();
-    ARROW_RETURN_NOT_OK(Escape(plain->append(run)));
+    out = plain.append(text_.substr(start, at_ - start));
+    if (text_[at_++] == '"') return Status::OK();
+    ARROW_RETURN_NOT_OK(Escape(plain));
   }
 }
 
@@ -144,10 +152,10 @@ Status JsonParser::Word(JsonValue& value) {
   const auto ends_word = [](char c) { return c == ',' || c == '}' || c == ']' || IsSpace(c); };
   while (end < text_.size() && !ends_word(text_[end])) ++end;
   value.text = text_.substr(at_, end - at_);
-  if (value.text == "true" || value.text == "false") {
-    value.kind = Kind::kBoolean;
-  } else if (IsNumber(value.text)) {
+  if (IsNumber(value.text)) {
     value.kind = Kind::kNumber;
+  } else if (value.text == "true" || value.text == "false") {
+    value.kind = Kind::kBoolean;
   } else if (value.text != "null") {
     Status error = Expected("a value");
     at_ = end;
@@ -158,10 +166,16 @@ Status JsonParser::Word(JsonValue& value) {
 }
 
 bool JsonParser::Take(char c) {
-  while (at_ < text_.size() && IsSpace(text_[at_])) ++at_;
+  while (at_ < text_.size() && text_[at_] != c && IsSpace(text_[at_])) ++at_;
   const bool found = at_ < text_.size() && text_[at_] == c;
   at_ += found ? 1 : 0;
   return found;
+}
+
+Status JsonParser::PastLimit(int depth) {
+  if (depth > kDeepestNesting)
+    return InvalidInput("the JSON is nested more deeply than the limit of ", kDeepestNesting);
+  return InvalidInput("the row has more values than the limit of ", kMostValuesInRow);
 }
 
 Status JsonParser::Expected(std::string_view what) const {

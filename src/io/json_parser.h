@@ -38,13 +38,17 @@ class JsonParser {
  private:
   Status Value(std::string_view name, int depth);
   Status Items(char close, int depth);
+  /// Fills in the last value.
+  [[gnu::noinline]] Status Container(int depth);
   Status String(std::string_view& out);
+  [[gnu::noinline]] Status EscapedString(std::string_view& out);
   Status Escape(std::string& out);
   Status CodeUnit(uint32_t& unit);
   Status Word(JsonValue& value);
   /// Skips spaces, then `c` if it is next.
   bool Take(char c);
-  Status Expected(std::string_view what) const;
+  [[gnu::noinline]] static Status PastLimit(int depth);
+  [[gnu::noinline]] Status Expected(std::string_view what) const;
 
   std::string_view text_;
   size_t at_ = 0;

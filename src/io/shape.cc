@@ -34,6 +34,14 @@ Looks WideningBy(std::string_view number) {
              : looks;
 }
 
+/// Whether text would not come back from a column of integers or floats.
+bool ChangesAs(const arrow::DataType& type, std::string_view text) {
+  const Looks fitting = type.id() == arrow::Type::INT32   ? look::kInteger
+                        : type.id() == arrow::Type::INT64 ? look::kIntegers
+                                                          : look::kNumbers;
+  return (PlainNumberLook(text) & fitting) == 0 && !(arrow::is_floating(type.id()) && text == "NAN");
+}
+
 }  // namespace
 
 Shape::Shape(const ReadRules& rules, TypePtr known)
@@ -56,8 +64,8 @@ Looks Shape::LookOfCell(std::string_view text, bool quoted, Looks seen) const {
   if (text.empty()) return form;
   const bool is_settled = ((seen | seen_) & settled_) != 0;
   const bool is_padded = !quoted && (text.front() == ' ' || text.back() == ' ');
-  const Looks looks = form | (is_padded ? look::kPadded : 0) |
-                      (!quoted && (text == "NULL" || text == "null") ? look::kSqlNull : 0);
+  const Looks looks =
+      form | (is_padded ? look::kPadded : 0) | (!quoted && IsSqlNull(text) ? look::kSqlNull : 0);
   if (is_settled) return looks;
   text = TrimAll(text);
   if (text.empty()) return looks;
@@ -74,6 +82,8 @@ Status Shape::Observe(const JsonValue& value) {
     if (known_) {
       if (value.kind == Kind::kNumber && rules_->evolves && arrow::is_integer(known_->id()))
         wider_ |= WideningBy(value.text);
+      if (value.kind == Kind::kString && may_become_text_ && ChangesAs(*known_, value.text))
+        wider_ |= look::kQuoted;
       if (value.kind == Kind::kString && settled_ == 0) seen_ |= LookOfCell(value.text, /*quoted=*/true, 0);
     } else if (value.kind == Kind::kString) {
       // JSON has no such numbers, so Cowl writes them as strings.
@@ -305,6 +315,7 @@ TypePtr Shape::Type() const {
     return arrow::list(arrow::field("element", element_->Type()));
   }
   if (!known_) return ScalarType();
+  if ((wider_ & look::kQuoted) != 0) return arrow::utf8();
   if ((wider_ & look::kFraction) != 0 && (wider_ & look::kLargeInteger) == 0) return arrow::float64();
   return (wider_ & look::kIntegers) != 0 ? arrow::int64() : known_;
 }

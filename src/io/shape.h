@@ -27,6 +27,9 @@ class Shape {
   Looks LookOfCell(std::string_view text, bool quoted, Looks seen) const;
   void Add(Looks looks) { seen_ |= looks; }
   Status Observe(const JsonValue& value);
+  /// For a column of integers or floats that its source says is text: a string that would change as a number
+  /// makes it a string.
+  void AllowText() { may_become_text_ = true; }
   /// The member of a row or struct, added if it is new.
   Result<Shape*> Member(std::string_view heading);
 
@@ -63,8 +66,9 @@ class Shape {
   TypePtr known_;
   Looks settled_ = 0;  ///< With any of these seen, further values tell nothing of the type or the spelling.
   Looks seen_ = 0;
-  Looks wider_ = 0;             ///< The numbers that the known type may be too narrow for.
+  Looks wider_ = 0;             ///< The values that the known type may be too narrow for; kQuoted is text.
   bool keep_spelling_ = false;  ///< Rules out the types in which two spellings are one value.
+  bool may_become_text_ = false;
   Spelling spelling_;
   std::unique_ptr<Shape> element_;  ///< Of a list, or the value of a map.
   std::vector<std::pair<std::string, std::unique_ptr<Shape>>> members_;

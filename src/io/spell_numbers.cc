@@ -137,6 +137,7 @@ Looks NumberLook(std::string_view text) {
         point <= 3 && digits.size() == point + 4 && digits[0] != '0' && AllDigits(digits.substr(point + 1));
     return may_be_thousands ? look::kPointOrThousands : plain | look::kDecimalPoint;
   }
+  if (text.size() == 2 && text[0] == '-' && text[1] == '0') return plain | look::kDressed;
   if (plain != look::kText || absl::ascii_isalpha(text[0])) return plain;
 
   const auto figures = FiguresOf(text);

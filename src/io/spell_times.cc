@@ -202,7 +202,7 @@ Respelled RespellTime(std::string_view text, DateStyle style) {
                               time->zone)};
 }
 
-std::optional<int64_t> ParseIsoMicros(std::string_view text) {
+[[gnu::flatten]] std::optional<int64_t> ParseIsoMicros(std::string_view text) {
   if (text.size() < 10 || text[4] != '-' || text[7] != '-') return std::nullopt;
   bool ok = true;
   const auto two = [&](size_t at) {
@@ -223,11 +223,18 @@ std::optional<int64_t> ParseIsoMicros(std::string_view text) {
   const int64_t minute = two(14);
   const int64_t second = two(17);
   text.remove_prefix(19);
-  const auto nanos = TakeChar(text, '.') ? TakeFraction(text, 6) : 0;
+  int64_t micros = 0;
+  if (TakeChar(text, '.')) {
+    ok = ok && !text.empty() && IsDigit(text[0]);
+    for (int place = 0; place < 6; ++place) {
+      const bool is_given = !text.empty() && IsDigit(text[0]);
+      micros = (micros * 10) + (is_given ? text[0] - '0' : 0);
+      text.remove_prefix(is_given ? 1 : 0);
+    }
+  }
   const auto offset = text.empty() ? 0 : TakeOffset(text);
-  if (!ok || !nanos || !offset || !text.empty() || hour > 23 || minute > 59 || second > 59)
-    return std::nullopt;
-  return midnight + (((((hour * 60) + minute) * 60) + second - *offset) * 1'000'000) + (*nanos / 1000);
+  if (!ok || !offset || !text.empty() || hour > 23 || minute > 59 || second > 59) return std::nullopt;
+  return midnight + (((((hour * 60) + minute) * 60) + second - *offset) * 1'000'000) + micros;
 }
 
 }  // namespace cowl

@@ -21,13 +21,11 @@ bool IsAmount(std::string_view text) {
 
 }  // namespace
 
-std::string_view TrimAll(std::string_view text) {
+std::string_view TrimSpaces(std::string_view text) {
   // The last three are the no-break space, its narrow form and the ideographic space.
   constexpr std::array<std::string_view, 7> kSpaces = {" ",        "\t",           "\r",          "\n",
                                                        "\xC2\xA0", "\xE2\x80\xAF", "\xE3\x80\x80"};
-  const auto is_plain = [](char c) { return static_cast<uint8_t>(c - '!') <= '~' - '!'; };
-  for (size_t before = 0;
-       !text.empty() && text.size() != before && !(is_plain(text.front()) && is_plain(text.back()));) {
+  for (size_t before = 0; !text.empty() && text.size() != before;) {
     before = text.size();
     for (const std::string_view space : kSpaces) {
       if (text.starts_with(space)) text.remove_prefix(space.size());
@@ -46,7 +44,8 @@ bool IsNullWord(std::string_view text) {
 
 Looks LookOf(std::string_view text, DateStyle dates) {
   const bool may_be_time = text.size() >= 10 && text[4] == '-' && text[7] == '-';
-  if (const Looks number = may_be_time ? look::kText : NumberLook(text); number != look::kText) return number;
+  if (may_be_time) return TimeLook(text, dates);
+  if (const Looks number = NumberLook(text); number != look::kText) return number;
   if (EqualsIgnoreCase(text, "true") || EqualsIgnoreCase(text, "false")) return look::kBoolean;
   if (IsAmount(text)) return look::kText | look::kFraction;
   return IsNullWord(text) ? look::kNullWord : TimeLook(text, dates);

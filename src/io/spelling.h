@@ -68,8 +68,15 @@ struct Spelling {
   bool quoted_empty_is_null = false;  ///< As it is where every cell has quotes.
 };
 
-/// Without spaces of any kind at its ends.
-std::string_view TrimAll(std::string_view text);
+std::string_view TrimSpaces(std::string_view text);
+/// Without spaces of any kind at its ends. It is TrimSpaces, after a quick look.
+[[gnu::always_inline]] inline std::string_view TrimAll(std::string_view text) {
+  const auto is_plain = [](char c) { return static_cast<uint8_t>(c - '!') <= '~' - '!'; };
+  return text.empty() || (is_plain(text.front()) && is_plain(text.back())) ? text : TrimSpaces(text);
+}
+inline bool IsSqlNull(std::string_view text) {
+  return text.size() == 4 && (text == "NULL" || text == "null");
+}
 /// NULL, NA, n/a, None, \N and the like.
 bool IsNullWord(std::string_view text);
 

@@ -126,7 +126,7 @@ bool TextColumn::IsNullText(std::string_view text, bool quoted) const {
   if (text.empty()) return !quoted || spelling_.quoted_empty_is_null;
   if (const auto& words = batch_->rules->nulls)
     return std::find(words->begin(), words->end(), text) != words->end();
-  return !quoted && (text == "\\N" || (spelling_.sql_null_in_text && (text == "NULL" || text == "null")));
+  return !quoted && ((text[0] == '\\' && text == "\\N") || (spelling_.sql_null_in_text && IsSqlNull(text)));
 }
 
 void TextColumn::AppendCell(std::string_view text, bool quoted) {

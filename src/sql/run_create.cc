@@ -63,8 +63,10 @@ class Creator {
     ARROW_ASSIGN_OR_RAISE(const Rows rows, binder_.Run(ordered));
     const bool keyed = options_.settings.contains(setting::kKeyFields);
     const auto chosen = keyed ? ChosenOperation(binder_.session, options_.settings) : std::nullopt;
-    ARROW_RETURN_NOT_OK(
+    ARROW_ASSIGN_OR_RAISE(
+        const WriteResult result,
         Table::CreateFrom(location, rows, options_, {chosen.value_or(WriteOperation::kBulkInsert)}, open));
+    binder_.session.writes.push_back(result);
     return Table::Open(location, open);
   }
 

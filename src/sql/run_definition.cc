@@ -91,12 +91,14 @@ Status Run(Binder& binder, const ast::DropRows& drop) {
     ARROW_ASSIGN_OR_RAISE(const auto matches, MatchPartitions(binder, table, spec));
     paths.insert(matches.begin(), matches.end());
   }
+  WriteResult result;
   if (drop.partitions.empty()) {
     ARROW_ASSIGN_OR_RAISE(const Rows none, arrow::RecordBatchReader::Make({}, table.info.schema));
-    ARROW_RETURN_NOT_OK(table.table.Write(none, {WriteOperation::kOverwriteTable}));
+    ARROW_ASSIGN_OR_RAISE(result, table.table.Write(none, {WriteOperation::kOverwriteTable}));
   } else if (!paths.empty()) {
-    ARROW_RETURN_NOT_OK(table.table.DropPartitions({paths.begin(), paths.end()}));
+    ARROW_ASSIGN_OR_RAISE(result, table.table.DropPartitions({paths.begin(), paths.end()}));
   }
+  binder.session.writes.push_back(result);
   binder.session.Refresh(table);
   return Status::OK();
 }

@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "cowl/catalog.h"
 #include "sql/ast.h"
@@ -53,6 +54,7 @@ struct Session {
   std::string database = "default";
   Settings settings;
   std::map<std::string, TemporaryView> views;  ///< By their names in lower case.
+  std::vector<WriteResult> writes;
 };
 
 /// These fields with the named ones moved to the end, in that order.

@@ -139,6 +139,7 @@ SqlSession& SqlSession::operator=(SqlSession&&) noexcept = default;
 SqlSession::~SqlSession() = default;
 
 Result<Rows> SqlSession::Execute(std::string_view text, const std::function<Status(const Rows&)>& on_rows) {
+  session_->writes.clear();
   ARROW_ASSIGN_OR_RAISE(const auto statements, sql::ParseStatements(text));
   Rows rows;
   for (const sql::ast::Statement& statement : statements) {
@@ -172,6 +173,8 @@ Status SqlSession::AddView(const std::string& name, const std::shared_ptr<arrow:
   session_->views[Lower(name)] = std::move(view);
   return Status::OK();
 }
+
+const std::vector<WriteResult>& SqlSession::writes() const { return session_->writes; }
 
 const std::string& SqlSession::database() const { return session_->database; }
 

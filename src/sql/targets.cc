@@ -33,6 +33,7 @@ Prepared Committing(Binder& binder, const NamedTable& table, Relation query, std
   const auto run = [&binder, table, query, commit = std::move(commit)]() -> Result<Rows> {
     ARROW_RETURN_NOT_OK(binder.error());
     ARROW_ASSIGN_OR_RAISE(const WriteResult result, commit(query));
+    binder.session.writes.push_back(result);
     if (!result.instant.empty()) binder.session.Refresh(table);
     return nullptr;
   };

@@ -1,5 +1,6 @@
 """Change events as Debezium writes them."""
 
+import json
 from typing import Any
 
 from harness import Row
@@ -9,6 +10,11 @@ UNAVAILABLE = "__debezium_unavailable_value"
 
 def postgres(op: str, row: Row, lsn: int | None) -> Row:
     return _event(op, row, {"connector": "postgresql", "lsn": lsn})
+
+
+def sequenced(op: str, row: Row, lsn: int, last_commit: int | None) -> Row:
+    sequence = json.dumps([last_commit and str(last_commit), str(lsn)], separators=(",", ":"))
+    return _event(op, row, {"connector": "postgresql", "lsn": lsn, "sequence": sequence})
 
 
 def mysql(op: str, row: Row, file: int, pos: int) -> Row:

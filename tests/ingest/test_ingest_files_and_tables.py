@@ -1,10 +1,12 @@
 import base64
+import hashlib
 import json
 import os
 import signal
+import uuid
 
 import pytest
-from events import UNAVAILABLE, mysql, postgres, with_schema, without_position
+from events import UNAVAILABLE, mysql, postgres, sequenced, with_schema, without_position
 
 from harness import in_order
 
@@ -162,6 +164,100 @@ def test_a_late_event_does_not_bring_a_deleted_row_back(cowl, table, inbox, inge
     drop(inbox, event("u", 1, 18), event("c", 2, 22), event("c", 4, 5))
     ingest(inbox)
     assert without_position(cowl.read(table)) == [{"id": 2, "v": 22}, {"id": 4, "v": 5}]
+
+
+def test_no_delete_is_forgotten(cowl, table, inbox, ingest):
+    """Each round has more than a checkpoint holds, and there are so many that their files are joined."""
+    drop(inbox, postgres("c", {"id": -1}, 1))
+    for first in range(0, 11_000, 1100):
+        drop(inbox, *(postgres("d", {"id": key}, key + 100) for key in range(first, first + 1100)))
+    ingest(inbox, *DEBEZIUM, "--commit-size", "1")
+    assert len(list(table.glob(".hoodie/.aux/cowl/deletes/*/*"))) == 2
+    drop(
+        inbox, *(postgres("u", {"id": key}, key + 99) for key in range(11_001)), postgres("c", {"id": 5}, 106)
+    )
+    assert ingest(inbox)["ignored"] == 11_000
+    assert without_position(cowl.read(table)) == [{"id": -1}, {"id": 5}, {"id": 11_000}]
+
+
+@pytest.mark.parametrize("flags", [["--type", "mor", "--commit-size", "1"], ["--type", "cow"]])
+def test_a_transaction_that_was_open_at_the_snapshot(cowl, table, inbox, ingest, flags):
+    def event(op, key, lsn, last_commit):
+        return sequenced(op, {"id": key, "v": lsn}, lsn, last_commit)
+
+    def values():
+        return {row["id"]: row["v"] for row in cowl.read(table)}
+
+    drop(inbox, *(event("r", key, 100, None) for key in range(1, 5)))
+    drop(inbox, event("u", 1, 90, None), event("d", 2, 91, None))
+    drop(inbox, event("u", 3, 80, 105), event("u", 3, 81, 105), event("u", 1, 120, 110))
+    drop(inbox, event("u", 1, 90, None))  # The connector has restarted.
+    ingest(inbox, *DEBEZIUM, *flags)
+    assert values() == {1: 120, 3: 81, 4: 100}
+
+    drop(inbox, *(event("r", key, 200, 130) for key in (1, 3, 4)))
+    ingest(inbox)
+    drop(inbox, event("u", 4, 190, 130), event("u", 1, 120, 110))
+    ingest(inbox)
+    assert values() == {1: 200, 3: 200, 4: 190}
+
+
+@pytest.mark.parametrize(
+    ("flags", "text"),
+    [([], UNAVAILABLE), (["--unavailable-value", "same"], "same"), (["--unavailable-value=hex:3f00"], "?\0")],
+)
+def test_the_placeholder_in_each_type(cowl, table, inbox, ingest, flags, text):
+    def array(kind):
+        return {"type": "array", "items": {"type": kind}}
+
+    columns = {
+        "id": "int32",
+        "bio": "string",
+        "blob": "bytes",
+        "ints": array("int32"),
+        "ids": array("string"),
+    }
+    row = {"id": 1, "bio": "long", "blob": "AAE=", "ints": [1], "ids": ["a"]}
+    left_out = {
+        "bio": text,
+        "blob": base64.b64encode(text.encode()).decode(),
+        "ints": list(text.encode()),
+        "ids": [str(uuid.UUID(bytes=hashlib.md5(text.encode()).digest(), version=3))],
+    }
+    drop(inbox, with_schema(postgres("c", row, 1), columns))
+    drop(inbox, with_schema(postgres("u", row | left_out, 2), columns))
+    ingest(inbox, *DEBEZIUM, "--commit-size", "1", *flags)
+    assert without_position(cowl.read(table)) == [row]
+    assert "hexadecimal" in cowl.fails(
+        "ingest", table, "--from", inbox, "--once", "--unavailable-value=hex:x"
+    )
+
+
+def test_numbers_that_become_text(cowl, spark, table, inbox, ingest):
+    def event(lsn, **row):
+        kinds = {int: "int32", float: "double", str: "string"}
+        return with_schema(postgres("c", row, lsn), {name: kinds[type(value)] for name, value in row.items()})
+
+    drop(inbox, event(1, id=1, zip=7, size=1.5))
+    drop(inbox, event(2, id="2", zip="8", size="2.5"))
+    ingest(inbox, *DEBEZIUM, "--commit-size", "1")
+    assert without_position(cowl.read(table))[1] == {"id": 2, "zip": 8, "size": 2.5}
+    drop(inbox, event(3, id=3, zip="007", size="large"))
+    ingest(inbox)
+    values = [(1, "7", "1.5"), (2, "8", "2.5"), (3, "007", "large"), (4, "x", "y")]
+    rows = [dict(zip(("id", "zip", "size"), row, strict=True)) for row in values]
+    assert without_position(cowl.read(table)) == without_position(spark.read(table)) == rows[:3]
+
+    # These leave files of their own in the table.
+    drop(inbox, *(postgres("d", {"id": -key}, key + 3) for key in range(1100)))
+    ingest(inbox)
+    spark.write("upsert", table, [rows[3] | {"_event_lsn": 0}])
+    drop(inbox, event(4, id=-9, zip="stale", size="stale"))
+    assert ingest(inbox)["ignored"] == 1
+    assert without_position(cowl.read(table)) == rows
+
+    drop(inbox, event(2000, id="01", zip="not row 1", size=""))
+    assert "text in 'id', which is int" in cowl.fails("ingest", table, "--from", inbox, "--once")
 
 
 def test_infinite_times_and_unchanged_arrays(cowl, table, inbox, ingest):

@@ -254,6 +254,18 @@ def test_new_partitions_transactions_and_a_late_start(cowl, table, kafka, ingest
     assert [row["n"] for row in cowl.read(table)] == [1, 2]
 
 
+def test_a_late_start_without_a_table(cowl, table, kafka, ingest):
+    topic = kafka.topic()
+    flags = ["--from-latest", "--format", "debezium", "--key", "id"]
+    kafka.send(topic, [(None, postgres("c", {"id": 1}, 1))])
+    assert "--schema" in cowl.fails("ingest", table, "--from", kafka.uri(topic), "--once", *flags)
+    assert ingest(kafka.uri(topic), *flags, "--schema", "id int")["records"] == 0
+    kafka.send(topic, [(None, postgres("c", {"id": 2}, 2))])
+    ingest(kafka.uri(topic), *flags)
+    assert cowl.read(table) == [{"id": 2, "_event_lsn": 2}]
+    assert cowl.json("info", table)["ordering"] == ["_event_lsn"]
+
+
 def test_sigterm_commits_what_has_been_read(cowl, table, kafka, start):
     topic = kafka.topic()
     kafka.send(topic, numbered(range(5)))

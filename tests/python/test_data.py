@@ -4,6 +4,7 @@ import datetime
 import decimal
 import mmap
 import sqlite3
+import uuid
 
 import duckdb
 import numpy as np
@@ -68,6 +69,53 @@ def test_pandas_habits(table):
         {"id": 1, "n": 7, "kind": "a", "at": at, "big": 2**53 + 1, "gap": None}
     ]
     assert set(made.get(2).to_pylist()[0].values()) == {2, None}
+
+
+def test_rows_from_a_frame_keep_its_nulls(table):
+    made = cowl.Table.create(table, "id long, n int, m int, s string, day date, x double", key="id")
+    day = pd.to_datetime(["2026-03-05", None])
+    frame = pd.DataFrame({"id": [1, 2], "n": [7, None], "m": [7, pd.NA], "s": ["a", None], "day": day})
+    made.upsert([row | {"x": np.nan} for row in frame.to_dict("records")])
+    (row,) = made.get(2).to_pylist()
+    assert np.isnan(row.pop("x")) and row == {"id": 2, "n": None, "m": None, "s": None, "day": None}
+
+
+def test_uuid_keys_and_periods_are_text(table):
+    ids = [uuid.UUID(int=1), uuid.UUID(int=2)]
+    frame = pd.DataFrame({"id": ids, "month": pd.PeriodIndex(["2026-03", None], freq="M")})
+    cowl.write(table, frame, key="id")
+    assert cowl.write(table, frame[1:]).updated == 1
+    assert [cowl.Table(table).get(key).to_pylist() for key in ids] == [
+        [{"id": str(ids[0]), "month": "2026-03"}],
+        [{"id": str(ids[1]), "month": None}],
+    ]
+
+
+def test_large_integers_beside_nulls_survive_pandas(table):
+    rows = {"id": [1, 2], "large": [2**53 + 1, None], "small": [1, None]}
+    cowl.write(table, rows, key="id")
+    frame = cowl.Table(table).scan().to_pandas()
+    assert list(map(str, frame.dtypes)) == ["int64", "Int64", "float64"]
+    cowl.write(table, frame)
+    assert cowl.Table(table).scan().to_arrow().sort_by("id").to_pydict() == rows
+
+
+@pytest.mark.parametrize("form", [pa.table, pa.Table.to_pandas, pl.DataFrame])
+def test_nanoseconds_are_cut_with_a_warning(table, form):
+    times = pa.array([1999, -1], pa.timestamp("ns", "Europe/Oslo"))
+    stops = pa.array([[{"at": 2999}], None], pa.list_(pa.struct({"at": pa.timestamp("ns")})))
+    rows = pa.table({"id": [1, 2], "at": times, "stops": stops})
+    with pytest.warns(cowl.CowlWarning, match="has nanoseconds") as warnings:
+        cowl.write(table, form(rows), key="id")
+    assert "column 'at'" in str(warnings[0].message)
+
+    def micros(count):
+        return datetime.datetime.fromtimestamp(0, datetime.UTC) + datetime.timedelta(microseconds=count)
+
+    assert cowl.Table(table).scan().to_arrow().sort_by("id").to_pylist() == [
+        {"id": 1, "at": micros(1), "stops": [{"at": micros(2)}]},
+        {"id": 2, "at": micros(-1), "stops": None},
+    ]
 
 
 def test_text_that_lies_past_two_gibibytes_of_its_column(table):

@@ -62,9 +62,13 @@ def test_a_first_write_that_fails_leaves_no_table(table):
     assert not table.exists()
 
 
-def test_nanoseconds_that_would_be_lost_are_refused(table):
+def test_nanoseconds_that_tell_keys_apart_are_not_cut(table):
+    frame = pd.DataFrame({"id": [1, 1], "at": pd.to_datetime([1, 2], unit="ns")})
     with pytest.raises(cowl.InvalidInputError, match=r"column 'at'.*000000001"):
-        cowl.write(table, pd.DataFrame({"id": [1], "at": pd.to_datetime([1], unit="ns")}), key="id")
+        cowl.write(table, frame, key="id,at")
+    made = cowl.Table.create(table, frame, key="id,at")
+    with pytest.raises(cowl.InvalidInputError, match=r"column 'at'.*000000001"):
+        made.upsert(frame)
 
 
 def test_bad_arguments_are_named(birds, tmp_path):

@@ -7,8 +7,11 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
+from types import SimpleNamespace
+from unittest import mock
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -161,6 +164,45 @@ def test_a_bad_row_on_a_worker_commits_nothing(on_ray, tmp_path):
         on_ray(write_job, table, [*BATCH, bad])
     assert len(table.timeline()) == 1
     assert rows_of(table) == in_order(pa.concat_tables(LOAD).to_pylist())
+
+
+@contextmanager
+def unreachable(folder):
+    """A loop of links stands in the folder's place until a task pauses. Gives the pauses."""
+    aside, pauses = folder.with_name("aside"), []
+
+    def mend(seconds):
+        pauses.append(seconds)
+        folder.unlink()
+        aside.rename(folder)
+
+    folder.rename(aside)
+    folder.symlink_to(folder.name)
+    with mock.patch.object(cowl.ray, "time", SimpleNamespace(sleep=mend)):
+        yield pauses
+
+
+def storage_error_job(table):
+    """It runs the tasks itself, so as to see them pause."""
+    sink, root = cowl.ray.Sink(table), Path(table.path)
+    sink.on_write_start()
+    with unreachable(root / ".hoodie/.temp") as staging:
+        reports = sink.write(iter(BATCH), SimpleNamespace(task_idx=0))
+    sink.on_write_complete(SimpleNamespace(write_returns=[reports]))
+    with table._borrow() as handle:
+        _, [(task, _)] = handle.plan_scan(table.scan()._options, 1)
+        with unreachable(root / "p=c") as reading:
+            found = pa.Table.from_batches(cowl.ray._read_task(handle, task)).to_pylist()
+    return sink.result, in_order(found), len(staging), len(reading)
+
+
+@pytest.mark.spark
+def test_staging_and_reading_outlast_a_storage_error(on_ray, tmp_path):
+    table, twin = twins(tmp_path)
+    result, found, *pauses = on_ray(storage_error_job, table)
+    assert counts(result) == counts(twin.upsert(BATCH))
+    assert found == rows_of(twin) and pauses == [1, 1]
+    assert_tidy(table)
 
 
 def lost_process_job(table, flag):

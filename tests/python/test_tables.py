@@ -128,6 +128,27 @@ def test_sql(tmp_path):
         session.sql("select * from nowhere")
 
 
+def test_sql_merges_a_frame_and_counts_what_it_wrote(tmp_path):
+    session = cowl.SqlSession(tmp_path, threads=1)
+    session.register("first", {"id": [1, 2], "name": ["owl", "wren"]})
+    (made,) = session.sql(
+        "create table t using hudi tblproperties (primaryKey='id') as select * from first"
+    ).writes
+    session.register("news", [{"id": 2, "name": "lark"}, {"id": 3, "name": "crow"}])
+    result = session.sql(
+        """merge into t using news on t.id = news.id
+        when matched then update set * when not matched then insert *;
+        delete from t where id = 1; delete from t where id = 9; select * from t"""
+    )
+    assert names(result) == {2: "lark", 3: "crow"}
+    writes = [made, *result.writes, *session.sql("truncate table t").writes]
+    counts = [(write.inserted, write.updated, write.deleted) for write in writes]
+    assert counts == [(2, 0, 0), (1, 1, 0), (0, 0, 1), (0, 0, 0), (0, 0, 2)]
+    timeline = cowl.Table(tmp_path / "t").timeline()
+    assert [write.instant for write in writes if write.instant] == [instant.time for instant in timeline]
+    assert session.sql("select 1").writes == []
+
+
 def test_threads_share_a_table(birds):
     def work(key):
         birds.upsert([bird(key, "new", dt=str(key))])
