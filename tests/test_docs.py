@@ -10,16 +10,9 @@ from harness import ROOT
 from harness.command import BINARY
 
 PAGES = [
-    "README.md",
-    "docs/command.md",
-    "docs/input.md",
-    "docs/ingest.md",
-    "docs/writing.md",
-    "docs/reading.md",
-    "docs/sql.md",
-    "docs/operations.md",
-    "docs/services.md",
-    "docs/maintenance.md",
+    str(page.relative_to(ROOT))
+    for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))
+    if "```console" in page.read_text()
 ]
 BLOCK = re.compile(r"^```console\n(.*?)^```", re.MULTILINE | re.DOTALL)
 EXAMPLE = re.compile(r"^\$ ((?:.*\\\n)*.*\n)((?:(?!\$ ).*\n)*)", re.MULTILINE)

@@ -2,13 +2,16 @@
 
 import inspect
 
+import pytest
+
 import cowl
 from harness import ROOT, doc_examples
 
 
-def test_examples_print_what_they_show(tmp_path, monkeypatch):
+@pytest.mark.parametrize("page", ["getting-started.md", "python.md"])
+def test_examples_print_what_they_show(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    results = doc_examples.run(ROOT / "docs/python.md")
+    results = doc_examples.run(ROOT / "docs" / page)
     assert results.attempted > 0 and results.failed == 0
 
 
