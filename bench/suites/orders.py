@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from bench.chart import times_chart
 from bench.common import ROOT, Bench, check, note, print_table
 from bench.engines import ENGINES, Compactor, CowlReader, Loader, Upserter
 from bench.orders_data import DAYS, Orders, expected
@@ -19,6 +20,7 @@ COW_BATCHES = ["scattered1", "recent", "tiny"]
 COW_WRITES = ["load", "cow scattered", "cow recent", "cow tiny"]
 MOR_UPSERTS = [f"mor {name}" for name in SCATTERED]
 STEPS = [*COW_WRITES, "cow scan", *MOR_UPSERTS, "mor scan", "compact"]
+CHARTED = {"cowl": "Cowl", "delta": "delta-rs", "java": "Java Hudi", "parquet": "Plain Parquet"}
 # An engine's step, the peer's step that it is held against, and how many times as fast it should be.
 GOALS: list[tuple[str, str, str, str, float]] = [
     *(("cowl", step, "java", step, 15) for step in COW_WRITES),
@@ -116,6 +118,12 @@ def report(bench: Bench, results: dict[str, Results]) -> None:
     print_table(["Seconds", *results], [*times, ["Peak, MiB", *peaks.values()]])
     if "cowl" in results:
         print_use_of_cores(results["cowl"])
+        charted = {
+            title: {step: figures[0] for step, figures in results[name].items()}
+            for name, title in CHARTED.items()
+            if name in results
+        }
+        (bench.work / "orders.svg").write_text(times_chart(charted))
 
     for engine, step, peer, peer_step, speed in GOALS:
         if engine in results and peer in results:

@@ -73,11 +73,11 @@ void SetBits(std::span<const std::string_view> keys, Shape shape, std::string& r
 }
 
 /// Those of `lanes` whose bit is set in `row`.
-uint32_t TestBits(std::string_view row, const BloomHasher::Lanes& bits, uint32_t lanes) {
-  uint32_t found = 0;
+uint64_t TestBits(std::string_view row, const BloomHasher::Lanes& bits, uint64_t lanes) {
+  uint64_t found = 0;
   for (; lanes != 0; lanes &= lanes - 1) {
     const int lane = std::countr_zero(lanes);
-    found |= ((uint32_t{static_cast<uint8_t>(row[bits[lane] / 8])} >> (bits[lane] % 8)) & 1U) << lane;
+    found |= ((uint64_t{static_cast<uint8_t>(row[bits[lane] / 8])} >> (bits[lane] % 8)) & 1U) << lane;
   }
   return found;
 }
@@ -113,7 +113,7 @@ Result<BloomFilter> BloomFilter::Parse(std::string_view base64, std::string_view
 BloomFilter::Matches BloomFilter::Probe(std::span<const std::string_view> keys) const {
   struct Candidates {
     size_t row;
-    uint32_t lanes;  ///< The keys whose bits have all been set in that row so far.
+    uint64_t lanes;  ///< The keys whose bits have all been set in that row so far.
   };
   Matches matches{.rows = std::vector<bool>(rows_.size())};
   BloomHasher hasher;
@@ -122,13 +122,13 @@ BloomFilter::Matches BloomFilter::Probe(std::span<const std::string_view> keys) 
     const size_t count = std::min(kLanes, keys.size() - first);
     hasher.Start(keys.subspan(first, count));
     live.clear();
-    for (size_t row = 0; row < rows_.size(); ++row) live.push_back({row, ~0U >> (kLanes - count)});
+    for (size_t row = 0; row < rows_.size(); ++row) live.push_back({row, ~uint64_t{0} >> (kLanes - count)});
     for (int32_t hash = 0; hash < shape_.hash_count && !live.empty(); ++hash) {
       const BloomHasher::Lanes& bits = hasher.Next(shape_.bit_count);
       for (Candidates& each : live) each.lanes = TestBits(rows_[each.row], bits, each.lanes);
       std::erase_if(live, [](const Candidates& each) { return each.lanes == 0; });
     }
-    uint32_t found = 0;
+    uint64_t found = 0;
     for (const Candidates& each : live) {
       matches.rows[each.row] = true;
       found |= each.lanes;

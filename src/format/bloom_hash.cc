@@ -9,29 +9,40 @@ namespace {
 constexpr uint32_t kMultiplier = 0x5bd1e995;
 
 // Vectors of the compiler's own, so that one text serves every instruction set.
-constexpr size_t kWidth = 8;
-constexpr size_t kVectors = BloomHasher::kLanes / kWidth;
-using Unsigned = uint32_t __attribute__((vector_size(4 * kWidth), may_alias));
-using Signed = int32_t __attribute__((vector_size(4 * kWidth)));
-using Real = double __attribute__((vector_size(8 * kWidth)));
+struct EightLanes {
+  using Unsigned = uint32_t __attribute__((vector_size(32), may_alias));
+  using Signed = int32_t __attribute__((vector_size(32)));
+  using Real = double __attribute__((vector_size(64)));
+};
 
+struct SixteenLanes {
+  using Unsigned = uint32_t __attribute__((vector_size(64), may_alias));
+  using Signed = int32_t __attribute__((vector_size(64)));
+  using Real = double __attribute__((vector_size(128)));
+};
+
+template <typename Vector>
 [[gnu::always_inline]] inline void Advance(BloomHasher::State& state, int32_t bit_count) {
+  using Unsigned = Vector::Unsigned;
+  using Signed = Vector::Signed;
+  using Real = Vector::Real;
+  constexpr size_t kVectors = sizeof(BloomHasher::Lanes) / sizeof(Unsigned);
   auto* seeds = reinterpret_cast<Unsigned*>(state.seeds.data());
   auto* bits = reinterpret_cast<Unsigned*>(state.bits.data());
   const auto* starts = reinterpret_cast<const Unsigned*>(state.starts.data());
   const auto* word_counts = reinterpret_cast<const Unsigned*>(state.word_counts.data());
 
   Unsigned hashes[kVectors];  // NOLINT(modernize-avoid-c-arrays): a template would drop the attributes.
-#pragma GCC unroll 4
+#pragma GCC unroll 8
   for (size_t v = 0; v < kVectors; ++v) hashes[v] = seeds[v] ^ starts[v];
   for (size_t w = 0; w < state.common_words; ++w) {
     const auto* words = reinterpret_cast<const Unsigned*>(state.words[w].data());
-#pragma GCC unroll 4
+#pragma GCC unroll 8
     for (size_t v = 0; v < kVectors; ++v) hashes[v] = (hashes[v] * kMultiplier) ^ words[v];
   }
   for (size_t w = state.common_words; w < state.words.size(); ++w) {
     const auto* words = reinterpret_cast<const Unsigned*>(state.words[w].data());
-#pragma GCC unroll 4
+#pragma GCC unroll 8
     for (size_t v = 0; v < kVectors; ++v) {
       hashes[v] =
           word_counts[v] > static_cast<uint32_t>(w) ? (hashes[v] * kMultiplier) ^ words[v] : hashes[v];
@@ -42,7 +53,7 @@ using Real = double __attribute__((vector_size(8 * kWidth)));
   // the next integer. So the truncated quotient is right, or one short where the remainder is zero.
   const double inverse = 1.0 / bit_count;
   const auto divisor = static_cast<uint32_t>(bit_count);
-#pragma GCC unroll 4
+#pragma GCC unroll 8
   for (size_t v = 0; v < kVectors; ++v) {
     Unsigned hash = (hashes[v] ^ (hashes[v] >> 13)) * kMultiplier;
     hash ^= hash >> 15;
@@ -55,11 +66,15 @@ using Real = double __attribute__((vector_size(8 * kWidth)));
   }
 }
 
-void AdvancePortably(BloomHasher::State& state, int32_t bit_count) { Advance(state, bit_count); }
+void AdvancePortably(BloomHasher::State& state, int32_t bit_count) { Advance<EightLanes>(state, bit_count); }
 
 #ifdef __x86_64__
 [[gnu::target("avx2")]] void AdvanceWithAvx2(BloomHasher::State& state, int32_t bit_count) {
-  Advance(state, bit_count);
+  Advance<EightLanes>(state, bit_count);
+}
+
+[[gnu::target("avx512f")]] void AdvanceWithAvx512(BloomHasher::State& state, int32_t bit_count) {
+  Advance<SixteenLanes>(state, bit_count);
 }
 #endif
 
@@ -67,9 +82,10 @@ size_t WordCount(std::string_view key) { return (key.size() + 3) / 4; }
 
 }  // namespace
 
-BloomHasher::BloomHasher([[maybe_unused]] Instructions instructions) : next_(AdvancePortably) {
+BloomHasher::BloomHasher([[maybe_unused]] Instructions at_most) : next_(AdvancePortably) {
 #ifdef __x86_64__
-  if (instructions == Instructions::kBestAvailable && __builtin_cpu_supports("avx2")) next_ = AdvanceWithAvx2;
+  if (at_most >= Instructions::kAvx2 && __builtin_cpu_supports("avx2")) next_ = AdvanceWithAvx2;
+  if (at_most >= Instructions::kAvx512 && __builtin_cpu_supports("avx512f")) next_ = AdvanceWithAvx512;
 #endif
 }
 

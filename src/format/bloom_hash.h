@@ -14,13 +14,14 @@ namespace cowl {
 /// different keys can. The mixing of a key's words does not depend on the seed, and is done once.
 class BloomHasher {
  public:
-  static constexpr size_t kLanes = 32;
+  static constexpr size_t kLanes = 64;
   /// One number for each key, aligned for vector loads.
-  struct alignas(32) Lanes : std::array<uint32_t, kLanes> {};
+  struct alignas(64) Lanes : std::array<uint32_t, kLanes> {};
 
   /// All give the same results.
-  enum class Instructions : uint8_t { kPortable, kBestAvailable };
-  explicit BloomHasher(Instructions instructions = Instructions::kBestAvailable);
+  enum class Instructions : uint8_t { kPortable, kAvx2, kAvx512 };
+  /// Uses the best that the processor has, up to `at_most`.
+  explicit BloomHasher(Instructions at_most = Instructions::kAvx512);
 
   /// Starts the chains of up to kLanes keys.
   void Start(std::span<const std::string_view> keys);

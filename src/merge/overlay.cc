@@ -81,6 +81,7 @@ class Overlay::Applied final : public RowSet {
     ARROW_ASSIGN_OR_RAISE(const auto edits, EditsOf(column, *new_values));
     if (std::ssize(edits) < older_->num_rows()) {
       ARROW_ASSIGN_OR_RAISE(const ArrayPtr values, older_->Column(column));
+      older_->Forget(column);
       return Patch(values, new_values, edits);
     }
     std::vector<int64_t> sources;

@@ -13,7 +13,6 @@
 #include "base/parallel.h"
 #include "storage/spill_file.h"
 #include "write/base_writer.h"
-#include "write/packed_rows.h"
 
 namespace cowl {
 namespace {
@@ -26,9 +25,39 @@ constexpr int64_t kBufferedPerDestination = 2 << 20;
 constexpr int64_t kBytesPerOpenFile = 8 << 20;
 constexpr int64_t kMostOpenFiles = 256;
 
+/// The data of some rows, followed by their record keys unless a column of the data holds just those.
+struct Piece {
+  BatchPtr rows;
+  int key_column = 0;
+};
+
+struct SpilledPiece {
+  Spilled rows;
+  int key_column = 0;
+};
+
 /// Rows that wait to become a row group.
 struct Buffer {
-  std::vector<RowSetPtr> pieces;
+  void Add(Piece piece, int64_t size) {
+    rows += piece.rows->num_rows();
+    bytes += size;
+    pieces.push_back(std::move(piece));
+  }
+
+  /// Whether all pieces have their keys in the same column.
+  bool IsUniform() const {
+    return std::ranges::count(pieces, pieces.front().key_column, &Piece::key_column) == std::ssize(pieces);
+  }
+
+  /// One column of the data, or the keys.
+  Result<ArrayPtr> Join(std::optional<int> column) const {
+    arrow::ArrayVector parts;
+    parts.reserve(pieces.size());
+    for (const Piece& piece : pieces) parts.push_back(piece.rows->column(column.value_or(piece.key_column)));
+    return Concat(parts, parts.front()->type());
+  }
+
+  std::vector<Piece> pieces;
   int64_t rows = 0;
   int64_t bytes = 0;
 };
@@ -41,7 +70,7 @@ struct Destination {
   std::string partition;
   // Under the loader's mutex.
   Buffer buffer;
-  std::vector<Spilled> spilled;
+  std::vector<SpilledPiece> spilled;
   bool has_opened = false;
   int64_t fed_at = 0;  ///< How many bytes the loader had taken when it last got some.
 
@@ -134,7 +163,7 @@ class Loader {
       for (Due due = TakeDue(); due.destination != nullptr; due = TakeDue()) {
         if (due.idle != nullptr) ARROW_RETURN_NOT_OK(Finish(*due.idle, 1));
         ARROW_RETURN_NOT_OK(due.spills ? Spill(*due.destination, std::move(due.buffer))
-                                       : Write(*due.destination, std::move(due.buffer), 1));
+                                       : Write(*due.destination, std::exchange(due.buffer, {}), 1));
       }
     }
     return Status::OK();
@@ -167,8 +196,13 @@ class Loader {
     }
     // A column at a time, which then stays in the cache.
     arrow::ArrayVector columns = rows.data->columns();
-    const int key_column = rows.KeyColumn();
-    if (key_column < 0) columns.push_back(rows.keys);
+    SchemaPtr schema = rows.data->schema();
+    int key_column = rows.KeyColumn();
+    if (key_column < 0) {
+      key_column = schema->num_fields();
+      columns.push_back(rows.keys);
+      ARROW_ASSIGN_OR_RAISE(schema, schema->AddField(key_column, arrow::field("", arrow::utf8())));
+    }
     for (const ArrayPtr& values : columns) {
       for (Share& share : shares) {
         ARROW_ASSIGN_OR_RAISE(share.columns.emplace_back(),
@@ -176,20 +210,15 @@ class Loader {
       }
     }
     for (Share& share : shares) {
-      InputRows piece{.keys = AsStrings(key_column < 0 ? share.columns.back() : share.columns[key_column]),
-                      .intents = std::vector<Intent>(share.rows.size())};
-      share.columns.resize(rows.data->num_columns());
-      piece.data = arrow::RecordBatch::Make(rows.data->schema(), piece.size(), std::move(share.columns));
-      Add(rows.partitions.paths[share.partition], share.bucket, piece);
+      Add(rows.partitions.paths[share.partition], share.bucket,
+          {arrow::RecordBatch::Make(schema, std::ssize(share.rows), std::move(share.columns)), key_column});
     }
     return Status::OK();
   }
 
-  void Add(const std::string& partition, int32_t bucket, const InputRows& piece) {
+  void Add(const std::string& partition, int32_t bucket, Piece piece) {
     constexpr int64_t kArrayOverhead = 400;
-    const int64_t bytes = SizeInBytes(*piece.data) + (piece.KeyColumn() < 0 ? SizeInBytes(*piece.keys) : 0) +
-                          (kArrayOverhead * (piece.data->num_columns() + kMetaColumnCount));
-    RowSetPtr rows = piece.AsRows(job_.snapshot().schema.stored);
+    const int64_t bytes = SizeInBytes(*piece.rows) + (kArrayOverhead * piece.rows->num_columns());
     const std::scoped_lock lock(mutex_);
     auto found = destinations_.find({partition, bucket});
     if (found == destinations_.end()) {
@@ -202,9 +231,7 @@ class Loader {
     }
     Buffer& buffer = found->second.buffer;
     const bool was_full = IsFull(buffer);
-    buffer.pieces.push_back(std::move(rows));
-    buffer.rows += piece.size();
-    buffer.bytes += bytes;
+    buffer.Add(std::move(piece), bytes);
     buffered_ += bytes;
     found->second.fed_at = taken_ += bytes;
     if (!was_full && IsFull(buffer)) full_.push_back(&found->second);
@@ -258,46 +285,59 @@ class Loader {
 
   Status Spill(Destination& destination, Buffer buffer) {
     if (buffer.pieces.empty()) return Status::OK();
-    ARROW_ASSIGN_OR_RAISE(const BatchPtr packed, PackKeyAndData(*ConcatRows(std::move(buffer.pieces))));
-    ARROW_ASSIGN_OR_RAISE(Spilled spilled, spill_file_.Write(*packed));
-    const std::scoped_lock lock(mutex_);
-    if (!packed_schema_) packed_schema_ = spilled.schema;
-    spilled.schema = packed_schema_;
-    destination.spilled.push_back(std::move(spilled));
+    if (buffer.IsUniform()) {
+      const Piece& first = buffer.pieces.front();
+      arrow::ArrayVector columns(first.rows->num_columns());
+      for (int column = 0; column < std::ssize(columns); ++column) {
+        ARROW_ASSIGN_OR_RAISE(columns[column], buffer.Join(column));
+      }
+      buffer.pieces = {Piece{arrow::RecordBatch::Make(first.rows->schema(), buffer.rows, std::move(columns)),
+                             first.key_column}};
+    }
+    for (const Piece& piece : buffer.pieces) {
+      ARROW_ASSIGN_OR_RAISE(Spilled spilled, spill_file_.Write(*piece.rows));
+      const std::scoped_lock lock(mutex_);
+      destination.spilled.push_back({std::move(spilled), piece.key_column});
+    }
     return Status::OK();
   }
 
   /// Writes all that waits, and closes the file.
   Status Finish(Destination& destination, int threads) {
     std::unique_lock lock(mutex_);
-    const std::vector<Spilled> spilled = std::exchange(destination.spilled, {});
+    const std::vector<SpilledPiece> spilled = std::exchange(destination.spilled, {});
     const Buffer last = TakeBuffer(destination);
     lock.unlock();
     Buffer buffer;
-    for (const Spilled& each : spilled) {
-      ARROW_ASSIGN_OR_RAISE(const BatchPtr packed, spill_file_.Read(each));
-      spill_file_.Discard(each);
-      buffer.pieces.push_back(UnpackKeyAndData(job_.snapshot().schema.stored, packed));
-      buffer.rows += each.num_rows;
-      buffer.bytes += each.bytes;
+    for (const auto& [stored, key_column] : spilled) {
+      ARROW_ASSIGN_OR_RAISE(BatchPtr rows, spill_file_.Read(stored));
+      spill_file_.Discard(stored);
+      buffer.Add({std::move(rows), key_column}, stored.bytes);
       if (IsFull(buffer)) ARROW_RETURN_NOT_OK(Write(destination, std::exchange(buffer, {}), threads));
     }
-    buffer.pieces.insert(buffer.pieces.end(), last.pieces.begin(), last.pieces.end());
-    ARROW_RETURN_NOT_OK(Write(destination, std::move(buffer), threads));
+    for (const Piece& piece : last.pieces) buffer.Add(piece, 0);
+    buffer.bytes += last.bytes;
+    ARROW_RETURN_NOT_OK(Write(destination, std::exchange(buffer, {}), threads));
     const std::scoped_lock writing(destination.writing);
     ARROW_ASSIGN_OR_RAISE(auto files, destination.writer.Finish());
     std::move(files.begin(), files.end(), std::back_inserter(destination.files));
     return Status::OK();
   }
 
-  Status Write(Destination& destination, Buffer buffer, int threads) {
+  Status Write(Destination& destination, const Buffer& buffer, int threads) {
     if (buffer.pieces.empty()) return Status::OK();
-    ARROW_ASSIGN_OR_RAISE(const auto groups,
-                          job_.Cut(job_.Stamp(ConcatRows(std::move(buffer.pieces)), destination.partition)));
-    for (const auto& group : groups) {
+    ARROW_ASSIGN_OR_RAISE(const ArrayPtr all_keys, buffer.Join(std::nullopt));
+    const int twin = buffer.IsUniform() ? kMetaColumnCount + buffer.pieces.front().key_column : kRecordKey;
+    // Each column is joined just before it is encoded, and so is still in the cache.
+    const RowSetPtr rows =
+        MakeRows(job_.snapshot().schema.stored, buffer.rows, [&](int column) -> Result<ArrayPtr> {
+          if (column == kRecordKey || column == twin) return all_keys;
+          return column < kMetaColumnCount ? nullptr : buffer.Join(column - kMetaColumnCount);
+        });
+    for (const auto& group : job_.Cut(job_.Stamp(rows, destination.partition), buffer.bytes)) {
+      ARROW_ASSIGN_OR_RAISE(const ArrayPtr keys, group->Column(kRecordKey));
       ARROW_ASSIGN_OR_RAISE(EncodedRows encoded,
                             job_.Encode(*group, destination.partition, /*all_stamped=*/true, threads));
-      ARROW_ASSIGN_OR_RAISE(const ArrayPtr keys, group->Column(kRecordKey));
       const std::scoped_lock lock(destination.writing);
       ARROW_RETURN_NOT_OK(destination.writer.Insert(std::move(encoded), AsStrings(keys)));
     }
@@ -320,7 +360,6 @@ class Loader {
   std::vector<Destination*> open_;
   int64_t buffered_ = 0;
   int64_t taken_ = 0;
-  SchemaPtr packed_schema_;  ///< One for all that is spilled.
 };
 
 }  // namespace

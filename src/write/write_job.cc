@@ -112,6 +112,7 @@ RowSetPtr WriteJob::Stamp(RowSetPtr rows, std::string partition, std::string fil
                     if (column == kFileName) return RepeatString(file_name, count);
                     if (column == kCommitSeqno) return Numbered(prefix, first, count, nullptr);
                     ARROW_ASSIGN_OR_RAISE(ArrayPtr values, rows->Column(column));
+                    rows->Forget(column);
                     if (column != kRecordKey || values->null_count() == 0) return values;
                     return Numbered(prefix, first, count, AsStrings(values).get());
                   });
@@ -124,12 +125,16 @@ int64_t WriteJob::row_group_bytes() const {
 }
 
 Result<std::vector<RowSetPtr>> WriteJob::Cut(const RowSetPtr& rows) const {
-  const int64_t count = rows->num_rows();
-  if (count == 0) return std::vector<RowSetPtr>();
+  if (rows->num_rows() == 0) return std::vector<RowSetPtr>();
   ARROW_ASSIGN_OR_RAISE(const BatchPtr data,
                         rows->ToBatch(ColumnRange(kMetaColumnCount, num_file_columns())));
+  return Cut(rows, SizeInBytes(*data));
+}
+
+std::vector<RowSetPtr> WriteJob::Cut(const RowSetPtr& rows, int64_t bytes) const {
+  const int64_t count = rows->num_rows();
   const int64_t pieces =
-      std::min(count, 1 + std::max((count - 1) / kRowGroupRows, SizeInBytes(*data) / row_group_bytes()));
+      std::min(count, 1 + std::max((count - 1) / kRowGroupRows, bytes / row_group_bytes()));
   std::vector<RowSetPtr> groups;
   groups.reserve(pieces);
   for (int64_t i = 0; i < pieces; ++i) {

@@ -52,6 +52,8 @@ class WriteJob {
   int64_t row_group_bytes() const;
   /// Cuts rows into row groups of about equal size.
   Result<std::vector<RowSetPtr>> Cut(const RowSetPtr& rows) const;
+  /// The same without reading them, for data that is known to take `bytes`.
+  std::vector<RowSetPtr> Cut(const RowSetPtr& rows, int64_t bytes) const;
   /// Columns that a file has unchanged are copied. `all_stamped` says that every row has this commit's time.
   Result<EncodedRows> Encode(const RowSet& rows, const std::string& partition, bool all_stamped,
                              int threads) const;

@@ -34,12 +34,28 @@ TEST(BloomHasher, PicksJavasBitsWithAnyInstructions) {
   const std::vector<std::vector<uint32_t>> expected = {{1197742, 1604729, 1021365, 2396666},
                                                        {96836, 92355, 1225260, 895755},
                                                        {620118, 348366, 586514, 2349751}};
-  for (const auto instructions :
-       {BloomHasher::Instructions::kPortable, BloomHasher::Instructions::kBestAvailable}) {
+  using enum BloomHasher::Instructions;
+  for (const auto instructions : {kPortable, kAvx2, kAvx512}) {
     BloomHasher hasher(instructions);
     hasher.Start(Keys{"a", "abcdefg", "é", "键值"});
     for (const auto& bits : expected)
       EXPECT_TRUE(std::ranges::equal(std::span(hasher.Next(2587966)).first(4), bits));
+  }
+}
+
+TEST(BloomHasher, EveryLaneAgreesWithThePortablePath) {
+  std::vector<std::string> keys;
+  keys.reserve(BloomHasher::kLanes);
+  for (size_t lane = 0; lane < BloomHasher::kLanes; ++lane)
+    keys.push_back(std::string(lane * 7 % 41, static_cast<char>(lane * 5)) + std::to_string(lane));
+  using enum BloomHasher::Instructions;
+  for (const auto instructions : {kAvx2, kAvx512}) {
+    BloomHasher portable(kPortable);
+    BloomHasher wide(instructions);
+    portable.Start(Keys(keys.begin(), keys.end()));
+    wide.Start(Keys(keys.begin(), keys.end()));
+    for (int32_t bit_count = 1; bit_count < 500'000'000; bit_count = (3 * bit_count) + 1)
+      EXPECT_TRUE(std::ranges::equal(wide.Next(bit_count), portable.Next(bit_count))) << bit_count;
   }
 }
 
