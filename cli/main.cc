@@ -1,7 +1,9 @@
 #include "commands.h"
+#include "memory_watch.h"
 
 int main(int argc, char** argv) {
   using namespace cowl::cli;
+  ChooseAllocator();
   // `cowl --help` lists them in this order.
   Commands commands;
   AddWriteCommands(commands);

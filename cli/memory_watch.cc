@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <condition_variable>
+#include <cstdlib>
 #include <fstream>
 #include <mutex>
 #include <tuple>
@@ -42,6 +43,14 @@ void WatchMemory(const std::stop_token& stop, int64_t limit) {
 }
 
 }  // namespace
+
+void ChooseAllocator() {
+  // NOLINTBEGIN(concurrency-mt-unsafe): there is one thread.
+  setenv("ARROW_DEFAULT_MEMORY_POOL", "system", /*overwrite=*/0);
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 64 << 20);
+  // NOLINTEND(concurrency-mt-unsafe)
+}
 
 MemoryWatch::MemoryWatch(int64_t limit) {
   if (limit > 0) thread_ = std::jthread([limit](const std::stop_token& stop) { WatchMemory(stop, limit); });

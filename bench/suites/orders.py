@@ -68,6 +68,7 @@ def race(name: str, bench: Bench) -> Results:
     answers = json.loads((work / "expected.json").read_text())
 
     def step(label: str, action: Callable[..., None], *arguments: object) -> None:
+        os.sync()  # Or Cowl's syncs would wait for what the generator or a peer left unwritten.
         start = time.perf_counter()
         action(*arguments)
         results[label] = [round(time.perf_counter() - start, 3), engine.peak_mib()]

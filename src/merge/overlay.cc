@@ -80,9 +80,9 @@ class Overlay::Applied final : public RowSet {
     ARROW_ASSIGN_OR_RAISE(const ArrayPtr new_values, overlay_->changes_->Column(column));
     ARROW_ASSIGN_OR_RAISE(const auto edits, EditsOf(column, *new_values));
     if (std::ssize(edits) < older_->num_rows()) {
-      ARROW_ASSIGN_OR_RAISE(const ArrayPtr values, older_->Column(column));
+      ARROW_ASSIGN_OR_RAISE(ArrayPtr values, older_->Column(column));
       older_->Forget(column);
-      return Patch(values, new_values, edits);
+      return PatchOwn(std::move(values), new_values, edits);
     }
     std::vector<int64_t> sources;
     for (const Edit& edit : edits) {

@@ -1,7 +1,10 @@
 #include "merge/patch.h"
 
+#include <algorithm>
 #include <cstring>
 #include <limits>
+#include <string_view>
+#include <utility>
 #include <vector>
 
 #include <arrow/array/array_binary.h>
@@ -10,6 +13,8 @@
 #include <arrow/type.h>
 #include <arrow/util/bit_util.h>
 #include <arrow/util/bitmap_ops.h>
+
+#include "base/short_copy.h"
 
 namespace cowl {
 namespace {
@@ -68,6 +73,18 @@ Status JoinFixed(const std::vector<Run>& runs, int64_t length, int width, arrow:
   return Status::OK();
 }
 
+void ShiftOffsets(const int32_t* __restrict from, int64_t count, int32_t shift, int32_t* __restrict to) {
+  constexpr int64_t kBlock = 8;  // The compiler turns a loop of a fixed size into vector instructions.
+  if (count < kBlock) {
+    for (int64_t i = 0; i < count; ++i) to[i] = from[i] + shift;
+    return;
+  }
+  for (int64_t next = 0; next < count; next += kBlock) {
+    const int64_t start = std::min(next, count - kBlock);
+    for (int64_t i = 0; i < kBlock; ++i) to[start + i] = from[start + i] + shift;
+  }
+}
+
 Status JoinStrings(const std::vector<Run>& runs, int64_t length, arrow::BufferVector& buffers) {
   int64_t bytes = 0;
   for (const Run& run : runs) {
@@ -84,7 +101,8 @@ Status JoinStrings(const std::vector<Run>& runs, int64_t length, arrow::BufferVe
   for (const Run& run : runs) {
     const int32_t* offsets = run.from->GetValues<int32_t>(1) + run.start;
     const int32_t shift = at - offsets[0];
-    for (int64_t i = 0; i < run.length; ++i) *out++ = offsets[i] + shift;
+    ShiftOffsets(offsets, run.length, shift, out);
+    out += run.length;
     const int32_t size = offsets[run.length] - offsets[0];
     if (size > 0)
       std::memcpy(buffers[2]->mutable_data() + at, run.from->buffers[2]->data() + offsets[0], size);
@@ -116,13 +134,71 @@ Result<ArrayPtr> PatchByTake(const ArrayPtr& values, const ArrayPtr& new_values,
   return TakeRows(both, rows);
 }
 
+/// The bytes of a buffer that has no other owner, and whose memory is its own. Null otherwise.
+char* OwnBytes(const BufferPtr& buffer) {
+  if (buffer.use_count() != 1) return nullptr;
+  const BufferPtr parent = buffer->parent();
+  auto* owner = dynamic_cast<arrow::ResizableBuffer*>(parent ? parent.get() : buffer.get());
+  if (owner == nullptr || parent.use_count() > 2) return nullptr;
+  return owner->mutable_data_as<char>() + (buffer->data() - owner->data());
+}
+
+/// The values of a flat column, as bytes.
+class FlatValues {
+ public:
+  explicit FlatValues(const arrow::ArrayData& data)
+      : width_(data.type->byte_width()),
+        offsets_(width_ > 0 ? nullptr : data.GetValues<int32_t>(1)),
+        start_(width_ > 0 ? data.GetValues<char>(1, data.offset * width_) : data.GetValues<char>(2, 0)) {}
+
+  std::string_view operator[](int64_t row) const {
+    if (offsets_ == nullptr) return {start_ + (row * width_), start_ + ((row + 1) * width_)};
+    return {start_ + offsets_[row], start_ + offsets_[row + 1]};
+  }
+
+ private:
+  int64_t width_;
+  const int32_t* offsets_;
+  const char* start_;
+};
+
+bool IsPatchedInRuns(const arrow::DataType& type) {
+  return arrow::is_binary_like(type.id()) || type.byte_width() > 0;
+}
+
 }  // namespace
+
+Result<ArrayPtr> PatchOwn(ArrayPtr values, const ArrayPtr& new_values, std::span<const Edit> edits) {
+  const bool is_own = values.use_count() == 1 && values->data().use_count() == 1;
+  char* const bytes = is_own && IsPatchedInRuns(*values->type()) ? OwnBytes(values->data()->buffers.back()) : nullptr;
+  if (bytes == nullptr) return Patch(values, new_values, edits);
+  const FlatValues older(*values->data());
+  const FlatValues newer(*new_values->data());
+  const auto fits = [&](const Edit& edit) {
+    return edit.source != Edit::kDrop && older[edit.row].size() == newer[edit.source].size();
+  };
+  if (!std::ranges::all_of(edits, fits)) return Patch(values, new_values, edits);
+
+  const std::shared_ptr<arrow::ArrayData> data = std::exchange(values, nullptr)->data();
+  const char* const start = data->buffers.back()->data_as<char>();
+  for (const Edit& edit : edits) CopyShort(newer[edit.source], bytes + (older[edit.row].data() - start));
+  if (data->GetNullCount() > 0 || new_values->null_count() > 0) {
+    ARROW_ASSIGN_OR_RAISE(data->buffers[0], JoinValidity({{data.get(), -data->offset, data->offset + data->length}},
+                                                         data->offset + data->length));
+    for (const Edit& edit : edits) {
+      arrow::bit_util::SetBitTo(data->buffers[0]->mutable_data(), data->offset + edit.row,
+                                new_values->IsValid(edit.source));
+    }
+    data->null_count = arrow::kUnknownNullCount;
+  }
+  return arrow::MakeArray(data);
+}
 
 Result<ArrayPtr> Patch(const ArrayPtr& values, const ArrayPtr& new_values, std::span<const Edit> edits) {
   if (edits.empty()) return values;
   const TypePtr& type = values->type();
   const bool is_text = arrow::is_binary_like(type->id());
-  if (!is_text && type->byte_width() <= 0) return PatchByTake(values, new_values, edits);
+  if (!IsPatchedInRuns(*type)) return PatchByTake(values, new_values, edits);
 
   const std::vector<Run> runs = RunsOf(*values->data(), *new_values->data(), edits);
   int64_t length = 0;

@@ -17,5 +17,7 @@ struct Edit {
 /// `values` with some rows replaced or dropped. The edits ascend by row. What lies between them is copied in
 /// runs.
 Result<ArrayPtr> Patch(const ArrayPtr& values, const ArrayPtr& new_values, std::span<const Edit> edits);
+/// The same, in the memory of `values` where nobody else has it and every new value fits the old one's place.
+Result<ArrayPtr> PatchOwn(ArrayPtr values, const ArrayPtr& new_values, std::span<const Edit> edits);
 
 }  // namespace cowl
