@@ -1,5 +1,6 @@
 """Tables of ORC and HFile base files, handed between Cowl and Spark."""
 
+import pyarrow.parquet as pq
 import pytest
 
 from harness import in_order
@@ -67,6 +68,32 @@ def test_every_operation(cowl, table, base_format, index, kind):
         assert cowl.rows("get", table, 4) == [row(4, 2)]
     assert list(table.glob(f"*.{base_format.lower()}"))
     assert not list(table.glob("*.parquet"))
+
+
+def write_compressed(cowl, table, codec):
+    """Several pages of each column, with nulls, and then a rewrite. Returns the rows."""
+    create(cowl, table, "PARQUET", "--set", f"hoodie.parquet.compression.codec={codec}")
+    rows = [row(key, 1) | {"name": f"{key * 7919:x}" * (key % 9)} for key in range(9000)]
+    cowl.write("upsert", table, rows)
+    rows[4] = row(4, 2)
+    cowl.write("upsert", table, [rows[4]])
+    return in_order(rows)
+
+
+@pytest.mark.parametrize("codec", ["snappy", "zstd", "gzip", "lz4", "lz4_raw", "none"])
+def test_every_compression_of_parquet(cowl, table, codec):
+    rows = write_compressed(cowl, table, codec)
+    assert cowl.read(table) == rows
+    stored = {key for file in table.glob("*.parquet") for key in pq.read_table(file)["id"].to_pylist()}
+    assert stored == set(range(len(rows)))
+
+
+@pytest.mark.parametrize("codec", ["snappy", "gzip", "lz4"])
+def test_both_of_sparks_readers_take_every_compression(cowl, sparks, table, codec):
+    rows = write_compressed(cowl, table, codec)
+    for vectorized in ("false", "true"):
+        sparks(9).sql(f"set spark.sql.parquet.enableVectorizedReader = {vectorized}")
+        assert sparks(9).read(table) == rows
 
 
 def cases(*every_run):

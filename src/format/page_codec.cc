@@ -10,9 +10,17 @@ namespace {
 
 class NoCodec final : public PageCodec {
   Result<std::string_view> Compress(std::string_view page) override { return page; }
+
+  /// Set to lz4, earlier releases stored LZ4 frames under a footer that names no compression.
   std::optional<std::string_view> Decompress(std::string_view stored, size_t size) override {
+    if (stored.starts_with("\x04\x22\x4D\x18")) {
+      if (!frames_) frames_ = PageCodec::Make(arrow::Compression::LZ4_FRAME).ValueOr(nullptr);
+      if (const auto page = frames_ ? frames_->Decompress(stored, size) : std::nullopt) return page;
+    }
     return stored.size() == size ? std::optional(stored) : std::nullopt;
   }
+
+  std::unique_ptr<PageCodec> frames_;
 };
 
 class SnappyCodec final : public PageCodec {

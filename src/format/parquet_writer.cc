@@ -141,6 +141,9 @@ class ParquetEncoder final : public FileEncoder {
 
 Result<std::shared_ptr<const FileEncoder>> MakeParquetEncoder(FileLayout layout) {
   ARROW_ASSIGN_OR_RAISE(const auto compression, arrow::util::Codec::GetCompressionType(layout.compression));
+  // The library would write into the footer that the pages are not compressed.
+  if (!parquet::IsCodecSupported(compression))
+    return Unsupported("Parquet has no compression ", layout.compression);
   auto encoder = std::make_shared<ParquetEncoder>(std::move(layout), compression);
   ARROW_RETURN_NOT_OK(encoder->MakeSchema());
   return encoder;

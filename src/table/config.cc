@@ -73,7 +73,8 @@ WriteConfig ParseWriteConfig(const Context& context, const TableConfig& config) 
   write.small_file_bytes = config.GetInt("hoodie.parquet.small.file.limit", write.small_file_bytes);
   write.compression = Lower(config.Get("hoodie.parquet.compression.codec", write.compression));
   if (write.compression == "none") write.compression = "uncompressed";
-  if (write.compression == "lz4_raw") write.compression = "lz4";
+  // Arrow's "lz4" is a frame, which Parquet lacks, and Hadoop's form of LZ4 cannot hold a large page.
+  if (write.compression == "lz4") write.compression = "lz4_raw";
   const std::string log_format = Lower(config.Get("hoodie.logfile.data.block.format"));
   if (log_format == "avro") write.log_format = WriteConfig::LogFormat::kAvro;
   if (log_format == "parquet") write.log_format = WriteConfig::LogFormat::kParquet;
