@@ -131,12 +131,15 @@ bool IsOvertakenBy(const Instant& write, const Instant& rollback, const Rollback
 }
 
 /// The completed writes that a pending restore or rollback takes back. A plan that other writes have gone on
-/// from, or that cannot be understood, takes back none.
+/// from, or that cannot be understood, takes back none. Nor does a rollback that a clean has followed, which
+/// may have deleted the files to go back to; a restore's are in a savepoint.
 Result<std::set<std::string>> RevokedWrites(const Timeline& timeline) {
   std::set<std::string> revoked;
   std::string_view newest;
+  std::string_view last_clean;
   for (const auto& instant : timeline.instants()) {
     if (instant.is_write() && instant.completed()) newest = instant.time;
+    if (instant.action == Action::kClean) last_clean = instant.time;
   }
   for (const auto& instant : timeline.instants()) {
     const bool undoes = instant.action == Action::kRestore || instant.action == Action::kRollback;
@@ -147,7 +150,7 @@ Result<std::set<std::string>> RevokedWrites(const Timeline& timeline) {
     if (instant.action == Action::kRestore) {
       const RestorePlan plan = RestorePlan::Parse(std::string_view(**bytes)).ValueOr(RestorePlan());
       for (const auto& rollback : plan.undone) revoked.insert(rollback.target_time);
-    } else if (const Instant* write = timeline.Find(newest)) {
+    } else if (const Instant* write = timeline.Find(newest); write != nullptr && last_clean < instant.time) {
       const Rollback plan = ParseRollbackPlan(std::string_view(**bytes)).ValueOr(Rollback());
       if (plan.target_time == newest && !IsOvertakenBy(*write, instant, plan)) revoked.emplace(newest);
     }

@@ -71,6 +71,15 @@ TEST_P(StaleRollbackTest, OfACompactionThatWasRunAgainIsDropped) {
   ExpectWritesGoOn(1);
 }
 
+TEST_P(StaleRollbackTest, OfAClusteringWhoseOldFilesWereCleanedLosesNoRow) {
+  table_.Write({1}, WriteOperation::kBulkInsert);
+  table_.Write({2}, WriteOperation::kBulkInsert);
+  PlanRollbackOf(table_, Must(table_.Open().Cluster({.sort = {"id"}})).instant, "replacecommit");
+  table_.disk->Sleep(1s);
+  ASSERT_THAT(Must(spark_.Clean({.retain_versions = 1})).files, SizeIs(2));
+  ExpectWritesGoOn(2);
+}
+
 TEST_P(StaleRollbackTest, OfAWriterThatWasTakenForDeadLosesNoRow) {
   if (GetParam() < 8) GTEST_SKIP() << "a commit does not say when it completed";
   table_.Write({1});
