@@ -116,7 +116,7 @@ class FolderFeed final : public Feed {
 
  private:
   Status List(const TableInfo* table) {
-    auto listing = ListInputFiles(setup_.options.source, setup_.open.storage_options);
+    auto listing = ListInputFiles(setup_.options.source, setup_.open.storage_options, setup_.open.cancelled);
     // In an object store, a folder goes with its last file.
     if (Is(listing.status(), ErrorKind::kNotFound) && IsRemote(path_) &&
         !(setup_.options.once && read_.empty()))

@@ -185,12 +185,13 @@ class InputSet::Reader final : public arrow::RecordBatchReader {
 };
 
 Result<std::vector<ListedFile>> InputSet::List(const std::vector<std::string>& paths,
-                                               const Settings& storage_options) {
+                                               const Settings& storage_options,
+                                               const std::function<bool()>& cancelled) {
   if (std::count(paths.begin(), paths.end(), "-") > 1)
     return InvalidInput("standard input can be read only once");
   std::vector<ListedFile> files;
   for (const auto& path : paths) {
-    ARROW_ASSIGN_OR_RAISE(const auto some, ListInputFiles(path, storage_options));
+    ARROW_ASSIGN_OR_RAISE(const auto some, ListInputFiles(path, storage_options, cancelled));
     if (some.empty()) return NotFound(path, ": there are no files there");
     files.insert(files.end(), some.begin(), some.end());
   }
@@ -310,7 +311,8 @@ Input InputSet::Read() const {
 
 Result<Input> OpenInput(const std::vector<std::string>& paths, const InputOptions& options) {
   ARROW_ASSIGN_OR_RAISE(ReadRules rules, ReadRules::Make(options));
-  ARROW_ASSIGN_OR_RAISE(std::vector<ListedFile> files, InputSet::List(paths, options.storage_options));
+  ARROW_ASSIGN_OR_RAISE(std::vector<ListedFile> files,
+                        InputSet::List(paths, options.storage_options, options.cancelled));
   if (!options.bad_rows.empty()) {
     for (const ListedFile& file : files) {
       if (std::error_code error;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -16,7 +17,8 @@ class InputSet : public std::enable_shared_from_this<InputSet> {
  public:
   /// Every path must lead to at least one file.
   static Result<std::vector<ListedFile>> List(const std::vector<std::string>& paths,
-                                              const Settings& storage_options);
+                                              const Settings& storage_options,
+                                              const std::function<bool()>& cancelled);
   static Result<std::shared_ptr<const InputSet>> Survey(std::vector<ListedFile> files, ReadRules rules);
 
   const SchemaPtr& schema() const { return schema_; }

@@ -83,7 +83,8 @@ std::string PercentDecoded(std::string_view text) {
 
 }  // namespace
 
-Result<std::vector<ListedFile>> ListInputFiles(const std::string& path, const Settings& storage_options) {
+Result<std::vector<ListedFile>> ListInputFiles(const std::string& path, const Settings& storage_options,
+                                               const std::function<bool()>& cancelled) {
   if (path.empty()) return InvalidInput("the name of an input file is empty");
   if (path == "-") return std::vector<ListedFile>{{"standard input", path}};
   // A pipe such as /dev/fd/63 is among what only its own name leads to.
@@ -91,7 +92,7 @@ Result<std::vector<ListedFile>> ListInputFiles(const std::string& path, const Se
     return std::vector<ListedFile>{{path, path}};
   }
   ARROW_ASSIGN_OR_RAISE(std::string root, ResolvePath(path));
-  ARROW_ASSIGN_OR_RAISE(const auto storage, OpenStorage(root, storage_options));
+  ARROW_ASSIGN_OR_RAISE(const auto storage, OpenStorage(root, storage_options, cancelled));
   const Result<FileEntry> entry = storage->Stat(root);
   if (entry.ok() && !entry->is_folder)
     return std::vector<ListedFile>{{path, root, IsRemote(root) ? storage : nullptr}};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -28,7 +29,8 @@ struct ListedFile {
 
 /// The file at `path`, the files under a folder, or those that match a pattern, in the order of their paths.
 /// Names that begin with a dot or an underscore are passed over. There may be none.
-Result<std::vector<ListedFile>> ListInputFiles(const std::string& path, const Settings& storage_options);
+Result<std::vector<ListedFile>> ListInputFiles(const std::string& path, const Settings& storage_options,
+                                               const std::function<bool()>& cancelled);
 
 std::vector<PathValue> PathValuesOf(const ListedFile& file);
 

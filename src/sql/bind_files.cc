@@ -161,7 +161,8 @@ Relation Binder::ScanFiles(const std::string& format, const Settings& given,
                          " are not supported; CSV, JSON, Parquet, Avro and ORC are");
     }
     ViewOptions view(options);
-    ARROW_ASSIGN_OR_RAISE(auto files, InputSet::List({view.Take("path")}, session.options.storage_options));
+    ARROW_ASSIGN_OR_RAISE(auto files, InputSet::List({view.Take("path")}, session.options.storage_options,
+                                                     session.options.cancelled));
     const bool merges = view.TakeFlag("mergeschema");
     ARROW_ASSIGN_OR_RAISE(ReadRules rules, RulesOf(format, view, declared, session.options));
     if (format == "parquet" && !files.front().storage)

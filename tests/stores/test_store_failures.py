@@ -4,12 +4,14 @@ import itertools
 import json
 import re
 import signal
+import subprocess
 import threading
 
 import pytest
 from store_helpers import CREATE, HDFS, SLOW_HDFS, finish, on, options, pending, rows, start_upsert
 
 from harness import in_order
+from harness.command import BINARY
 from harness.proxy import Answer, Proxy
 
 COMPLETED = r"/t\d+/\.hoodie/timeline/\d+_\d+\.commit"
@@ -162,6 +164,26 @@ def test_ctrl_c_ends_the_wait_for_a_server(cowl, proxy, table, trouble):
         writer.kill()
     assert finish(writer)[0] == -signal.SIGINT
     assert cowl.read(table) == rows([0, 1]) and pending(cowl, table) == []
+
+
+def test_ctrl_c_ends_the_wait_for_an_input_file(store, proxy, tmp_path):
+    reached = threading.Event()
+
+    def rule(_call):
+        reached.set()
+        return Answer(503)
+
+    proxy.rule = rule
+    flags = options(proxy_url=proxy.url, max_retries=100)
+    command = [BINARY, "upsert", tmp_path / "t", f"{store.new_path()}/rows.csv", "--key=id", *flags]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as writer:
+        try:
+            assert reached.wait(120)
+            writer.send_signal(signal.SIGINT)
+            assert writer.wait(120) == -signal.SIGINT
+        finally:
+            writer.kill()
+    assert not (tmp_path / "t").exists()
 
 
 @on("s3", pytest.param("azure", marks=pytest.mark.soak))
