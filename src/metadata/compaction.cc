@@ -106,10 +106,9 @@ Result<std::string> DeleteReplacedFiles(const Store& store, const std::string& t
 }
 
 /// Archives the instants that the compaction at `time` absorbed, up to the first that is still needed.
-/// As in Java, the limit on the data table's timeline says when.
+/// This cannot wait: Java's restore counts on the files of every compaction that is on the timeline.
 Status ArchiveAbsorbed(const Store& store, const std::string& time, std::string keep_from) {
   const auto& instants = store.timeline().instants();
-  if (std::ssize(instants) <= store.data().config.GetInt("hoodie.keep.max.commits", 30)) return Status::OK();
   for (const auto& instant : store.data().timeline.instants()) {
     if (!instant.completed()) keep_from = std::min(keep_from, instant.time);
   }

@@ -136,9 +136,8 @@ def test_both_keep_every_index_current(cowl, sparks, table, version, kind):
     shared = Shared(cowl, sparks(version), table, version, kind, "record", settings)
     shared.by_cowl("upsert", [row(i) for i in range(12)])
     # Enough compactions for old files and instants to be removed, and then logs on top.
-    eager = [f"--set={COMPACT}=1", "--set=hoodie.keep.max.commits=3"]
     for number in range(3):
-        shared.by_cowl("upsert", [row(number, 2), row(12 + number)], *eager)
+        shared.by_cowl("upsert", [row(number, 2), row(12 + number)], "--set", f"{COMPACT}=1")
     if version > 6:
         cowl("index", table, "create", "by_name", "--columns", "name")
     shared.by_cowl("upsert", [row(3, 2, amount="NaN", name=None), row(15, name="z" * 5000)])

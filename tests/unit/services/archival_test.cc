@@ -52,6 +52,21 @@ TEST_P(ArchivalTest, KeepsEveryCommitInFewFiles) {
   EXPECT_EQ(known, commits);
 }
 
+TEST_P(ArchivalTest, LeavesNoCompactionOfTheMetadataTableActiveWithoutItsFiles) {
+  ServedTable table(
+      {.version = GetParam(), .settings = {{"hoodie.metadata.compact.max.delta.commits", "2"}}});
+  table.Rewrite({1}, 8);
+  const Timeline own = Must(metadata::Store::Open(StateOf(table)))->timeline();
+  std::vector<std::string> bases;
+  for (const auto& instant : own.instants()) {
+    if (instant.action != Action::kCompaction) continue;
+    for (const auto& stat : Must(own.ReadCommit(instant))->stats)
+      bases.push_back(".hoodie/metadata/" + stat.path);
+  }
+  EXPECT_THAT(bases, SizeIs(2));
+  EXPECT_THAT(table.Files(".hoodie/metadata/files"), testing::IsSupersetOf(bases));
+}
+
 TEST_P(ArchivalTest, StopsBeforeASavepointAndAPendingPlan) {
   ServedTable table({.type = kMor, .version = GetParam(), .settings = kByHand});
   table.settings = {{"hoodie.compact.inline", "false"}, {"hoodie.compact.inline.max.delta.commits", "1"}};
