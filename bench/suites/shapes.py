@@ -22,7 +22,11 @@ STEPS = ["load", "upsert", "scan"]
 REQUEST_SECONDS = 0.03
 
 SCRAMBLED = "(i::hugeint * 2654435761 % 4294967311)::bigint"
-FILLERS = ["(hash(i, {n}) % 100000)::int", "(hash(i, {n}) % 1000000)::double / 100", "'tag-' || hash(i, {n}) % 200"]
+FILLERS = [
+    "(hash(i, {n}) % 100000)::int",
+    "(hash(i, {n}) % 1000000)::double / 100",
+    "'tag-' || hash(i, {n}) % 200",
+]
 NESTED = (
     "{'street': 'street ' || hash(i) % 9000, 'zip': (hash(i, 1) % 99999)::int} address",
     """[{'sku': 'sku-' || hash(i, n, version) % 50000, 'count': (hash(i, n) % 9)::int}

@@ -41,7 +41,9 @@ def program(name: str, path: str) -> Path:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (folder / path).exists():
             subprocess.run(
-                [ROOT / "scripts/setup.sh", name], env=os.environ | {"COWL_CACHE": str(CACHE)}, check=True
+                ["bash", ROOT / "scripts/setup.sh", name],
+                env=os.environ | {"COWL_CACHE": str(CACHE)},
+                check=True,
             )
     return folder / path
 
