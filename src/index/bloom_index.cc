@@ -3,7 +3,9 @@
 #include "metadata/bloom_index.h"
 
 #include <map>
+#include <span>
 
+#include <absl/container/flat_hash_map.h>
 #include <arrow/array/array_binary.h>
 
 #include "index/indexes.h"
@@ -20,12 +22,15 @@ constexpr int64_t kMostKeysForStoredFilters = 4096;
 /// The keys to look for in some files, with the batch's rows that have each.
 class Search {
  public:
-  void Add(std::string_view key, int64_t row) {
-    const int64_t number = keys_.Add(key);
-    if (number == std::ssize(first_row_)) {
-      first_row_.push_back(row);
-    } else {
-      more_rows_.emplace(number, row);
+  void Fill(const arrow::StringArray& keys, std::span<const int64_t> rows) {
+    auto next = rows.begin();
+    for (const int64_t number : keys_.Add(keys, rows)) {
+      const int64_t row = *next++;
+      if (number == std::ssize(first_row_)) {
+        first_row_.push_back(row);
+      } else {
+        more_rows_.emplace(number, row);
+      }
     }
   }
 
@@ -55,14 +60,19 @@ class FileIndex final : public Index {
 
   Result<std::vector<IndexHits>> Lookup(const IndexedTable& /*table*/, const KeyBatch& batch) override {
     const bool everywhere = global_ || !batch.partitions;
+    absl::flat_hash_map<std::string_view, std::vector<int64_t>> rows_in;
+    for (int64_t row = 0; row < batch.keys->length(); ++row)
+      rows_in[everywhere ? "" : batch.partitions->GetView(row)].push_back(row);
+    if (rows_in.empty()) return std::vector<IndexHits>();
     std::map<std::string_view, Search> searches;
-    for (int64_t row = 0; row < batch.keys->length(); ++row) {
-      searches[everywhere ? "" : batch.partitions->GetView(row)].Add(batch.keys->GetView(row), row);
-    }
-    if (searches.empty()) return std::vector<IndexHits>();
+    for (const auto& [partition, rows] : rows_in) searches.try_emplace(partition);
     std::vector<std::string> partitions;
     partitions.reserve(searches.size());
     for (const auto& [partition, search] : searches) partitions.emplace_back(partition);
+    ARROW_RETURN_NOT_OK(snapshot_.context().Run("", partitions.size(), [&](size_t i) {
+      searches.at(partitions[i]).Fill(*batch.keys, rows_in.at(partitions[i]));
+      return Status::OK();
+    }));
     ARROW_ASSIGN_OR_RAISE(const auto slices,
                           everywhere ? snapshot_.view->AllSlices() : snapshot_.view->Slices(partitions));
     snapshot_.context().Count("files considered", std::ssize(slices));

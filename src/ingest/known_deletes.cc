@@ -5,6 +5,7 @@
 #include <memory>
 #include <utility>
 
+#include <absl/container/flat_hash_map.h>
 #include <absl/strings/escaping.h>
 #include <arrow/array/array_primitive.h>
 #include <arrow/record_batch.h>

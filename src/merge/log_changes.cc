@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <absl/container/flat_hash_map.h>
 #include <arrow/array/array_binary.h>
 #include <arrow/type.h>
 

@@ -4,7 +4,6 @@
 #include <numeric>
 
 #include <arrow/array/array_base.h>
-#include <arrow/compare.h>
 #include <arrow/record_batch.h>
 #include <arrow/type.h>
 
@@ -19,6 +18,7 @@ class Overlay::Applied final : public RowSet {
  public:
   struct Outcome {
     Match match;
+    int64_t change = -1;  ///< The entry's winner, unless each column may have another source.
     bool drops = false;
     bool wins = false;  ///< If not, the entry only fills what the older row lacks.
   };
@@ -38,15 +38,13 @@ class Overlay::Applied final : public RowSet {
     if (num_rows() != older_->num_rows()) return RowSet::Unchanged(column);
     ARROW_ASSIGN_OR_RAISE(const auto stored, older_->Unchanged(column));
     if (!stored || IsKey(column)) return stored;
+    // Most likely it differs, and if all rows change it is never read.
+    if (column == kCommitSeqno) return RowSet::Unchanged(column);
     ARROW_ASSIGN_OR_RAISE(const ArrayPtr new_values, overlay_->changes_->Column(column));
     ARROW_ASSIGN_OR_RAISE(const auto edits, EditsOf(column, *new_values));
     if (edits.empty()) return stored;
     ARROW_ASSIGN_OR_RAISE(const ArrayPtr values, older_->Column(column));
-    const auto exactly = arrow::EqualOptions::Defaults().nans_equal(true).signed_zeros_equal(false);
-    const bool same = std::ranges::all_of(edits, [&](const Edit& edit) {
-      return values->RangeEquals(*new_values, edit.row, edit.row + 1, edit.source, exactly);
-    });
-    return same ? stored : std::nullopt;
+    return ChangesNothing(*values, *new_values, edits) ? stored : std::nullopt;
   }
 
  private:
@@ -56,7 +54,7 @@ class Overlay::Applied final : public RowSet {
     std::vector<Edit> edits;
     edits.reserve(outcomes_.size());
     ArrayPtr values;
-    for (const auto& [match, drops, wins] : outcomes_) {
+    for (const auto& [match, change, drops, wins] : outcomes_) {
       if (drops) {
         edits.push_back({match.row, Edit::kDrop});
         continue;
@@ -68,7 +66,7 @@ class Overlay::Applied final : public RowSet {
         }
         if (!overlay_->rules_.IsMissing(*values, match.row)) continue;
       }
-      const int64_t source = overlay_->SourceOf(match.entry, column, new_values);
+      const int64_t source = change >= 0 ? change : overlay_->SourceOf(match.entry, column, new_values);
       if (source >= 0) edits.push_back({match.row, source});
     }
     return edits;
@@ -185,7 +183,7 @@ Result<RowSetPtr> Overlay::Apply(RowSetPtr older, std::vector<Match> matches) co
     const Entry& entry = entries_[match.entry];
     const bool wins = Wins(entry, older_ordering, match.row);
     if (wins || (rules_.combines() && !entry.kind.deletes))
-      outcomes.push_back({match, wins && entry.kind.deletes, wins});
+      outcomes.push_back({match, versions_.empty() ? entry.change : -1, wins && entry.kind.deletes, wins});
   }
   if (outcomes.empty()) return older;
   return std::make_shared<Applied>(shared_from_this(), std::move(older), std::move(outcomes));

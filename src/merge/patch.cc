@@ -10,6 +10,7 @@
 #include <arrow/array/array_binary.h>
 #include <arrow/array/util.h>
 #include <arrow/buffer.h>
+#include <arrow/compare.h>
 #include <arrow/type.h>
 #include <arrow/util/bit_util.h>
 #include <arrow/util/bitmap_ops.h>
@@ -151,7 +152,7 @@ class FlatValues {
         offsets_(width_ > 0 ? nullptr : data.GetValues<int32_t>(1)),
         start_(width_ > 0 ? data.GetValues<char>(1, data.offset * width_) : data.GetValues<char>(2, 0)) {}
 
-  std::string_view operator[](int64_t row) const {
+  [[gnu::always_inline]] std::string_view operator[](int64_t row) const {
     if (offsets_ == nullptr) return {start_ + (row * width_), start_ + ((row + 1) * width_)};
     return {start_ + offsets_[row], start_ + offsets_[row + 1]};
   }
@@ -168,9 +169,26 @@ bool IsPatchedInRuns(const arrow::DataType& type) {
 
 }  // namespace
 
+bool ChangesNothing(const arrow::Array& values, const arrow::Array& new_values, std::span<const Edit> edits) {
+  if (!IsPatchedInRuns(*values.type())) {
+    const auto exactly = arrow::EqualOptions::Defaults().nans_equal(true).signed_zeros_equal(false);
+    return std::ranges::all_of(edits, [&](const Edit& edit) {
+      return values.RangeEquals(new_values, edit.row, edit.row + 1, edit.source, exactly);
+    });
+  }
+  const FlatValues older(*values.data());
+  const FlatValues newer(*new_values.data());
+  return std::ranges::all_of(edits, [&](const Edit& edit) {
+    const bool is_valid = values.IsValid(edit.row);
+    return is_valid == new_values.IsValid(edit.source) &&
+           (!is_valid || older[edit.row] == newer[edit.source]);
+  });
+}
+
 Result<ArrayPtr> PatchOwn(ArrayPtr values, const ArrayPtr& new_values, std::span<const Edit> edits) {
   const bool is_own = values.use_count() == 1 && values->data().use_count() == 1;
-  char* const bytes = is_own && IsPatchedInRuns(*values->type()) ? OwnBytes(values->data()->buffers.back()) : nullptr;
+  char* const bytes =
+      is_own && IsPatchedInRuns(*values->type()) ? OwnBytes(values->data()->buffers.back()) : nullptr;
   if (bytes == nullptr) return Patch(values, new_values, edits);
   const FlatValues older(*values->data());
   const FlatValues newer(*new_values->data());
@@ -183,8 +201,9 @@ Result<ArrayPtr> PatchOwn(ArrayPtr values, const ArrayPtr& new_values, std::span
   const char* const start = data->buffers.back()->data_as<char>();
   for (const Edit& edit : edits) CopyShort(newer[edit.source], bytes + (older[edit.row].data() - start));
   if (data->GetNullCount() > 0 || new_values->null_count() > 0) {
-    ARROW_ASSIGN_OR_RAISE(data->buffers[0], JoinValidity({{data.get(), -data->offset, data->offset + data->length}},
-                                                         data->offset + data->length));
+    ARROW_ASSIGN_OR_RAISE(data->buffers[0],
+                          JoinValidity({{data.get(), -data->offset, data->offset + data->length}},
+                                       data->offset + data->length));
     for (const Edit& edit : edits) {
       arrow::bit_util::SetBitTo(data->buffers[0]->mutable_data(), data->offset + edit.row,
                                 new_values->IsValid(edit.source));

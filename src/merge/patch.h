@@ -19,5 +19,7 @@ struct Edit {
 Result<ArrayPtr> Patch(const ArrayPtr& values, const ArrayPtr& new_values, std::span<const Edit> edits);
 /// The same, in the memory of `values` where nobody else has it and every new value fits the old one's place.
 Result<ArrayPtr> PatchOwn(ArrayPtr values, const ArrayPtr& new_values, std::span<const Edit> edits);
+/// Whether each edit would put just the value that is there, bit for bit. None may drop its row.
+bool ChangesNothing(const arrow::Array& values, const arrow::Array& new_values, std::span<const Edit> edits);
 
 }  // namespace cowl

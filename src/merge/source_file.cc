@@ -53,6 +53,14 @@ bool MayHold(const ColumnBounds& bounds, std::span<const std::string_view> keys)
          });
 }
 
+/// Whether the first of many keys already match every row of the filter, so that the rest can rule out
+/// nothing.
+bool IsAllWanted(const BloomFilter& filter, std::span<const std::string_view> keys) {
+  constexpr size_t kSample = 256;
+  if (keys.size() < 4 * kSample) return false;
+  return std::ranges::count(filter.Probe(keys.first(kSample)).rows, false) == 0;
+}
+
 }  // namespace
 
 class SourceFile::Group final : public RowSet {
@@ -261,6 +269,7 @@ Result<std::vector<bool>> SourceFile::RowGroupsWith(const KeySet& keys) const {
     return groups;
   }
   ARROW_ASSIGN_OR_RAISE(const auto filter, ReadBloomFilter());
+  if (filter && IsAllWanted(*filter, candidates)) return std::vector<bool>(num_row_groups(), true);
   std::vector<bool> filter_rows;
   if (filter) {
     auto matches = filter->Probe(candidates);

@@ -1,3 +1,4 @@
+#include <absl/container/flat_hash_map.h>
 #include <arrow/array/array_binary.h>
 #include <arrow/record_batch.h>
 #include <arrow/scalar.h>

@@ -12,6 +12,8 @@ namespace {
 /// Deeper than any real partition path, so that a loop of links ends.
 constexpr int kDeepestPartition = 64;
 
+bool IsMarker(const FileEntry& entry) { return entry.name.starts_with(kPartitionMarkerFile); }
+
 class FolderListing final : public Listing {
  public:
   explicit FolderListing(Context context) : context_(std::move(context)) {}
@@ -51,8 +53,6 @@ class FolderListing final : public Listing {
 
  private:
   /// The marker may carry the base format's extension.
-  static bool IsMarker(const FileEntry& entry) { return entry.name.starts_with(kPartitionMarkerFile); }
-
   Context context_;
 };
 
@@ -64,10 +64,11 @@ std::shared_ptr<Listing> StorageListing(const Context& context) {
 
 Status EnsurePartition(const Context& context, const std::string& partition, std::string_view instant) {
   const std::string path = context.Path(JoinPath(partition, kPartitionMarkerFile));
-  for (const char* extension : {"", ".parquet", ".orc"}) {
-    ARROW_ASSIGN_OR_RAISE(const bool exists, context.storage().Exists(path + extension));
-    if (exists) return Status::OK();
-  }
+  ARROW_ASSIGN_OR_RAISE(const bool exists, context.storage().Exists(path));
+  if (exists) return Status::OK();
+  // The marker may also have the base format's extension.
+  ARROW_ASSIGN_OR_RAISE(const auto entries, context.storage().ListNames(context.Path(partition)));
+  if (std::ranges::any_of(entries, IsMarker)) return Status::OK();
   const size_t depth = partition.empty() ? 0 : Split(partition, '/').size();
   const Status status = context.storage().PutIfAbsent(
       path,

@@ -17,6 +17,9 @@
 namespace cowl {
 namespace {
 
+/// On a store, this many more threads than cores keep the cores busy while requests are on their way.
+constexpr int kThreadsThatWait = 8;
+
 int AvailableCores() {
   cpu_set_t cores;
   if (sched_getaffinity(0, sizeof(cores), &cores) == 0) return CPU_COUNT(&cores);
@@ -32,7 +35,10 @@ Result<Context> Context::Make(std::string_view path, OpenOptions options) {
   ARROW_RETURN_NOT_OK(InitCompute());
   ARROW_ASSIGN_OR_RAISE(std::string base, ResolvePath(path));
   if (options.memory_limit == 0) options.memory_limit = DefaultMemoryLimit();
-  if (options.threads == 0) options.threads = std::min(AvailableCores(), ThreadsWithin(options.memory_limit));
+  if (options.threads == 0) {
+    const int wanted = AvailableCores() + (IsRemote(base) ? kThreadsThatWait : 0);
+    options.threads = std::min(wanted, ThreadsWithin(options.memory_limit));
+  }
   if (!options.storage) {
     ARROW_ASSIGN_OR_RAISE(options.storage, OpenStorage(base, options.storage_options, options.cancelled));
   }

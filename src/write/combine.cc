@@ -2,30 +2,59 @@
 #include <arrow/array/array_binary.h>
 #include <arrow/type.h>
 
+#include "base/parallel.h"
+#include "merge/key_set.h"
 #include "write/write_plan.h"
 
 namespace cowl {
+namespace {
 
-Result<InputRows> Combine(const Snapshot& snapshot, const MergeRules& rules, const InputRows& input,
-                          bool global, bool more_follow) {
+/// For each row, the first that is a version of the same record.
+Result<std::vector<int64_t>> FirstVersions(const Snapshot& snapshot, const InputRows& input, bool global) {
   const bool combine_appends = snapshot.config().write.combine_before_insert;
   const auto& partition_of = input.partitions.of_row;
   // Rows that a scan found in different files are different rows, whatever their keys.
-  absl::flat_hash_map<std::tuple<std::string_view, std::string_view, int32_t>, int64_t> entries;
-  entries.reserve(input.size());
-  std::vector<int64_t> entry_of(input.size());
-  std::vector<int64_t> last_row;
+  absl::flat_hash_map<std::pair<std::string_view, int32_t>, size_t> scope_of;
+  std::vector<std::vector<int64_t>> scopes;
+  std::vector<int64_t> first(input.size());
   for (int64_t row = 0; row < input.size(); ++row) {
-    entry_of[row] = std::ssize(last_row);
-    if (input.keys->IsValid(row) && (combine_appends || !input.intents[row].appends)) {
-      const std::string_view file = input.file_names ? input.file_names->GetView(row) : "";
-      const int32_t partition = global || partition_of.empty() ? 0 : partition_of[row];
-      entry_of[row] = entries
-                          .try_emplace({input.keys->GetView(row), file.substr(0, file.find('_')), partition},
-                                       entry_of[row])
-                          .first->second;
+    first[row] = row;
+    if (input.keys->IsNull(row) || (!combine_appends && input.intents[row].appends)) continue;
+    const std::string_view file = input.file_names ? input.file_names->GetView(row) : "";
+    const int32_t partition = global || partition_of.empty() ? 0 : partition_of[row];
+    const auto [slot, is_new] =
+        scope_of.try_emplace({file.substr(0, file.find('_')), partition}, scopes.size());
+    if (is_new) scopes.emplace_back();
+    scopes[slot->second].push_back(row);
+  }
+  ARROW_RETURN_NOT_OK(ParallelFor(snapshot.context().options.threads, scopes.size(), [&](size_t i) {
+    std::vector<int64_t> row_of;
+    auto next = scopes[i].begin();
+    for (const int64_t key : KeySet().Add(*input.keys, scopes[i])) {
+      const int64_t row = *next++;
+      if (key == std::ssize(row_of)) {
+        row_of.push_back(row);
+      } else {
+        first[row] = row_of[key];
+      }
     }
-    last_row.resize(std::max<size_t>(last_row.size(), entry_of[row] + 1));
+    return Status::OK();
+  }));
+  return first;
+}
+
+}  // namespace
+
+Result<InputRows> Combine(const Snapshot& snapshot, const MergeRules& rules, const InputRows& input,
+                          bool global, bool more_follow) {
+  const auto& partition_of = input.partitions.of_row;
+  ARROW_ASSIGN_OR_RAISE(std::vector<int64_t> entry_of, FirstVersions(snapshot, input, global));
+  std::vector<int64_t> last_row;
+  last_row.reserve(input.size());
+  for (int64_t row = 0; row < input.size(); ++row) {
+    const int64_t first = entry_of[row];
+    entry_of[row] = first == row ? std::ssize(last_row) : entry_of[first];
+    if (first == row) last_row.emplace_back();
     last_row[entry_of[row]] = row;
   }
   if (std::ssize(last_row) == input.size()) return input;

@@ -20,7 +20,7 @@ struct Intent {
 /// A user's rows, checked and in the table's types.
 struct InputRows {
   /// There must be at least one part.
-  static Result<InputRows> Join(std::vector<InputRows> parts);
+  static Result<InputRows> Join(std::vector<InputRows> parts, int threads = 1);
 
   int64_t size() const { return std::ssize(intents); }
   /// A lone string key is a data column itself, and needs no copy of its own. Otherwise -1.

@@ -264,7 +264,7 @@ Result<InputBatch> InputBatch::Read(const Snapshot& snapshot, std::vector<InputR
     head.push_back(std::move(*rows));
   }
   if (!head.empty()) {
-    ARROW_ASSIGN_OR_RAISE(batch.rows_, InputRows::Join(std::move(head)));
+    ARROW_ASSIGN_OR_RAISE(batch.rows_, InputRows::Join(std::move(head), context.options.threads));
   }
   return batch;
 }

@@ -5,6 +5,7 @@
 #include <deque>
 #include <map>
 #include <mutex>
+#include <set>
 
 #include <absl/container/flat_hash_map.h>
 #include <arrow/array/array_binary.h>
@@ -112,6 +113,9 @@ class Loader {
     std::vector<Destination*> all;
     all.reserve(destinations_.size());
     for (auto& [place, destination] : destinations_) all.push_back(&destination);
+    std::set<std::string> partitions;
+    for (const Destination* each : all) partitions.insert(each->partition);
+    ARROW_RETURN_NOT_OK(job_.transaction().PreparePartitions({partitions.begin(), partitions.end()}));
     const int inner = std::max(1, threads / std::max(1, static_cast<int>(all.size())));
     ARROW_RETURN_NOT_OK(
         context.Run("writing files", all.size(), [&](size_t i) { return Finish(*all[i], inner); }));
@@ -136,7 +140,7 @@ class Loader {
   /// One batch spread over thousands of destinations gives each a piece whose arrays outweigh its rows, so
   /// then several are joined first.
   Result<std::optional<InputRows>> NextToDistribute() {
-    constexpr int64_t kRowsPerPiece = 64;
+    constexpr int64_t kRowsPerPiece = 256;
     std::unique_lock lock(mutex_);
     const int64_t wanted_rows = kRowsPerPiece * std::ssize(destinations_);
     const int64_t most_bytes = std::min(kMostBufferedPerThread, budget_ / 4 / job_.context().options.threads);

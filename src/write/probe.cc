@@ -1,6 +1,7 @@
 #include "write/probe.h"
 
 #include <algorithm>
+#include <span>
 
 #include <arrow/array/array_binary.h>
 #include <arrow/type.h>
@@ -44,7 +45,8 @@ std::vector<Version> VersionsOf(const KeySet& keys, const SliceReader& reader) {
   for (int64_t entry = 0; entry < std::ssize(in_base); ++entry) {
     if (!in_base[entry]) versions.push_back({keys.Find(reader.log().entry_keys[entry]), -1, entry});
   }
-  std::ranges::stable_sort(versions, {}, &Version::key);
+  if (!std::ranges::is_sorted(versions, {}, &Version::key))
+    std::ranges::stable_sort(versions, {}, &Version::key);
   return versions;
 }
 
@@ -54,18 +56,20 @@ Result<std::vector<Sighting>> Probe(const Snapshot& snapshot, const MergeRules& 
                                     const IndexHits& hits, const arrow::StringArray& keys,
                                     const Ordering& ordering) {
   KeySet wanted;
-  wanted.Reserve(hits.rows.size());
-  std::vector<std::pair<int64_t, int64_t>> rows;  // With their keys' numbers.
+  const std::vector<int64_t> numbers = wanted.Add(keys, hits.rows);
+  std::vector<std::pair<int64_t, int64_t>> rows;  // After their keys' numbers.
   std::vector<KeyPosition> places;
   for (size_t i = 0; i < hits.rows.size(); ++i) {
-    rows.emplace_back(hits.rows[i], wanted.Add(keys.GetView(hits.rows[i])));
-    if (!hits.positions.empty()) places.push_back({rows.back().second, hits.positions[i]});
+    rows.emplace_back(numbers[i], hits.rows[i]);
+    if (!hits.positions.empty()) places.push_back({numbers[i], hits.positions[i]});
   }
-  std::ranges::sort(rows);
+  // In order of key, as the versions will be.
+  if (!std::ranges::is_sorted(rows)) std::ranges::sort(rows);
   rows.erase(std::ranges::unique(rows).begin(), rows.end());
   SliceRequest request{.keys = &wanted};
   if (!places.empty()) {
-    std::ranges::sort(places, {}, &KeyPosition::position);
+    if (!std::ranges::is_sorted(places, {}, &KeyPosition::position))
+      std::ranges::sort(places, {}, &KeyPosition::position);
     places.erase(std::ranges::unique(places, {}, &KeyPosition::position).begin(), places.end());
     request.found = std::move(places);
   }
@@ -75,8 +79,12 @@ Result<std::vector<Sighting>> Probe(const Snapshot& snapshot, const MergeRules& 
   const Overlay* log = reader->log().overlay.get();
 
   std::vector<Sighting> sightings;
-  for (const auto& [row, key] : rows) {
-    const auto stored = std::ranges::equal_range(versions, key, {}, &Version::key);
+  sightings.reserve(rows.size());
+  auto first = versions.begin();
+  for (const auto& [key, row] : rows) {
+    while (first != versions.end() && first->key < key) ++first;
+    const std::span stored(first, std::find_if(first, versions.end(),
+                                               [&](const Version& version) { return version.key != key; }));
     if (stored.empty()) continue;
     Sighting sighting{.row = row, .slice = &slice};
     bool late_for_deleted = false;

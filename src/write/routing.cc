@@ -138,9 +138,15 @@ class Router {
       }
       return Status::OK();
     }));
-    std::vector<Sighting> all;
-    for (const auto& some : found) all.insert(all.end(), some.begin(), some.end());
-    std::ranges::stable_sort(all, {}, &Sighting::row);
+    std::vector<size_t> place_of(input_.size() + 1);
+    for (const auto& some : found) {
+      for (const Sighting& each : some) ++place_of[each.row + 1];
+    }
+    std::partial_sum(place_of.begin(), place_of.end(), place_of.begin());
+    std::vector<Sighting> all(place_of.back());
+    for (auto& some : found) {
+      for (const Sighting& each : std::exchange(some, {})) all[place_of[each.row]++] = each;
+    }
     return all;
   }
 

@@ -131,18 +131,37 @@ Transaction::~Transaction() {
   if (heartbeat_) heartbeat_->Abandon();
 }
 
+Status Transaction::PreparePartitions(const std::vector<std::string>& partitions) {
+  constexpr int kAtOnce = 16;  // They wait on syncs or on a server, and not on a core.
+  const Context& context = snapshot_.context();
+  return ParallelFor(context.options.threads > 1 ? kAtOnce : 1, partitions.size(), [&](size_t i) {
+    ARROW_RETURN_NOT_OK(context.CheckCancelled());
+    return PreparePartition(partitions[i]);
+  });
+}
+
+Status Transaction::PreparePartition(const std::string& partition) {
+  ARROW_RETURN_NOT_OK(CheckPartitionPath(partition));
+  // A file that is made after its instant has been rolled back would be nobody's.
+  if (heartbeat_) ARROW_RETURN_NOT_OK(heartbeat_->Check());
+  std::unique_lock lock(mutex_);
+  partitions_.insert(partition);
+  Preparation& preparation = preparations_[partition];
+  lock.unlock();
+  const std::scoped_lock own(preparation.mutex);
+  if (!preparation.is_done) ARROW_RETURN_NOT_OK(EnsurePartition(snapshot_.context(), partition, time()));
+  preparation.is_done = true;
+  return Status::OK();
+}
+
 Result<std::shared_ptr<arrow::io::OutputStream>> Transaction::CreateFile(const std::string& partition,
                                                                          const std::string& name,
                                                                          std::string_view marker) {
   const Context& context = snapshot_.context();
-  ARROW_RETURN_NOT_OK(CheckPartitionPath(partition));
-  // A file that is made after its instant has been rolled back would be nobody's.
-  if (heartbeat_) ARROW_RETURN_NOT_OK(heartbeat_->Check());
+  ARROW_RETURN_NOT_OK(PreparePartition(partition));
   const std::string relative = JoinPath(partition, name);
   {
     const std::scoped_lock lock(mutex_);
-    if (partitions_.insert(partition).second)
-      ARROW_RETURN_NOT_OK(EnsurePartition(context, partition, time()));
     paths_.push_back(context.Path(relative));
   }
   ARROW_RETURN_NOT_OK(context.storage().Touch(JoinPath(MarkerFolder(context, time()), relative) + ".marker." +

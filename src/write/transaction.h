@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -71,6 +72,8 @@ class Transaction {
   /// Ends it as a crash would, for when it has files that it cannot name. The next write rolls it back.
   void LeaveToRecovery() { stage_ = Stage::kSettled; }
 
+  /// Makes new partitions many at a time, which CreateFile would do one by one.
+  Status PreparePartitions(const std::vector<std::string>& partitions);
   /// Marks a data file and creates it. `marker` is CREATE, MERGE or APPEND. Thread-safe.
   Result<std::shared_ptr<arrow::io::OutputStream>> CreateFile(const std::string& partition,
                                                               const std::string& name,
@@ -88,6 +91,12 @@ class Transaction {
     kSettled,     ///< It has committed, or may have.
   };
 
+  struct Preparation {
+    std::mutex mutex;
+    bool is_done = false;
+  };
+
+  Status PreparePartition(const std::string& partition);
   Status Start(const TableState& state, std::string_view request);
   Result<Snapshot> CheckAgainst(const TableState& now, const Commit& commit);
   Status CheckSchemas(const Snapshot& newest, bool others_wrote_files) const;
@@ -108,6 +117,7 @@ class Transaction {
 
   std::mutex mutex_;
   std::set<std::string> partitions_;
+  std::map<std::string, Preparation> preparations_;
   std::vector<std::string> paths_;
 };
 

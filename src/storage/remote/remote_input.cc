@@ -18,8 +18,10 @@ namespace {
 
 using Bytes = std::shared_ptr<arrow::Buffer>;
 
-/// The first request takes this much: most logs and timeline files whole, and most footers.
+/// The first request takes this much: most logs and timeline files whole.
 constexpr int64_t kPeekBytes = 256 << 10;
+/// A base file's footer holds its bloom filter, at five bytes for a key.
+constexpr int64_t kParquetPeekBytes = 1 << 20;
 constexpr int64_t kLeastRead = 64 << 10;
 constexpr int64_t kRequestBytes = 8 << 20;
 /// Ranges that lie no further apart share a request.
@@ -205,7 +207,7 @@ class RemoteInput final : public arrow::io::RandomAccessFile {
 }  // namespace
 
 Result<std::shared_ptr<arrow::io::RandomAccessFile>> RemoteStorage::Open(const std::string& path) {
-  ARROW_ASSIGN_OR_RAISE(Piece first, Peek(path, kPeekBytes));
+  ARROW_ASSIGN_OR_RAISE(Piece first, Peek(path, path.ends_with(".parquet") ? kParquetPeekBytes : kPeekBytes));
   return std::make_shared<RemoteInput>(shared_from_this(), path, std::move(first));
 }
 
