@@ -205,7 +205,10 @@ Status Mirror::Create(const Changes& changes, const arrow::Schema& rows) {
 Status Mirror::CreateEmpty() {
   const IngestOptions& options = setup_.options;
   const bool from_debezium = options.format == MessageFormat::kDebezium;
-  if (options.schema && !(from_debezium && options.create.value_or(CreateOptions()).key.empty())) {
+  // Otherwise only a message can tell that the table needs Debezium's key, ordering and index.
+  const bool knows_layout = options.format != MessageFormat::kAuto &&
+                            !(from_debezium && options.create.value_or(CreateOptions()).key.empty());
+  if (options.schema && knows_layout) {
     arrow::FieldVector fields = options.schema->fields();
     if (from_debezium && FindField(fields, kPositionColumn) < 0)
       fields.push_back(arrow::field(std::string(kPositionColumn), arrow::int64()));
@@ -215,11 +218,11 @@ Status Mirror::CreateEmpty() {
   if (options.once) {
     return InvalidInput(problem,
                         ", so the next run would pass over what arrives until then; create the table ",
-                        "first, or give --schema and --key");
+                        "first, or give --format, --schema and --key");
   }
   setup_.rules.Warn("latest", problem +
                                   " until the first rows come, so a restart before that starts anew at "
-                                  "the end; --schema and --key create the table at once");
+                                  "the end; --format, --schema and --key create the table at once");
   return Status::OK();
 }
 

@@ -259,6 +259,9 @@ def test_a_late_start_without_a_table(cowl, table, kafka, ingest):
     flags = ["--from-latest", "--format", "debezium", "--key", "id"]
     kafka.send(topic, [(None, postgres("c", {"id": 1}, 1))])
     assert "--schema" in cowl.fails("ingest", table, "--from", kafka.uri(topic), "--once", *flags)
+    without_format = ["--once", "--from-latest", "--schema", "id int"]
+    assert "--format" in cowl.fails("ingest", table, "--from", kafka.uri(topic), *without_format)
+    assert not (table / ".hoodie").exists()
     assert ingest(kafka.uri(topic), *flags, "--schema", "id int")["records"] == 0
     kafka.send(topic, [(None, postgres("c", {"id": 2}, 2))])
     ingest(kafka.uri(topic), *flags)
