@@ -5,8 +5,9 @@ from typing import Any
 
 import pyarrow as pa
 
-from cowl._data import _is_a, as_source
+from cowl._data import as_source
 from cowl._errors import InvalidInputError
+from cowl._results import TableInfo
 
 
 def _is_table(value: object) -> bool:
@@ -24,23 +25,25 @@ def _values(many: Any) -> Iterable[Any]:
     return list(many)
 
 
-def key_table(given: tuple[Any, ...], key_fields: Callable[[], list[str]]) -> pa.Table:
+def key_table(given: tuple[Any, ...], info: Callable[[], TableInfo]) -> pa.Table:
+    def table_of(rows: Any) -> pa.Table:
+        return as_source(rows, lambda: info().schema).to_table()
+
     if len(given) == 1 and _is_table(given[0]):
-        return as_source(given[0]).to_table()
+        return table_of(given[0])
     keys = [key for item in given for key in (_values(item) if _is_many(item) else [item]) if key is not None]
-    keys = [str(key) if _is_a(key, "uuid", "UUID") else key for key in keys]
     if all(isinstance(key, str) for key in keys):
         return pa.table({"_hoodie_record_key": pa.array(keys, pa.string())})
     if all(isinstance(key, Mapping) for key in keys):
-        return as_source(keys).to_table()
-    fields = key_fields()
+        return table_of(keys)
+    fields = info().key
     rows = [key if isinstance(key, tuple) else (key,) for key in keys]
     if len(fields) == 1:
         rows = [(value,) for row in rows for value in row]
     for row in rows:
         if len(row) != len(fields):
             raise InvalidInputError(f"a key has a value for each of {fields}, and {row!r} does not")
-    return as_source([_nested(fields, row) for row in rows]).to_table()
+    return table_of([_nested(fields, row) for row in rows])
 
 
 def _nested(fields: list[str], values: tuple[Any, ...]) -> dict[str, Any]:

@@ -191,7 +191,7 @@ class Table(Structure, Upkeep):
         `_hoodie_record_key`. Give them one by one, in a list, or as a table that has the key fields.
         """
         scan = self.scan(columns=columns, where=where, as_of=as_of, meta=meta)
-        return Scan(self, scan._options | {"keys": key_table(keys, lambda: self.info().key)})
+        return Scan(self, scan._options | {"keys": key_table(keys, functools.cache(self.info))})
 
     def settled_until(self) -> str:
         """A time that no later commit can precede: one read's `until`, and the next one's `since`."""

@@ -91,6 +91,15 @@ def test_uuid_keys_and_periods_are_text(table):
     ]
 
 
+@pytest.mark.parametrize("fields", [["id"], ["id", "n"]])
+def test_a_uuid_is_found_in_any_form_of_key(table, fields):
+    key = uuid.UUID("f81d4fae-7dec-11d0-a765-00a0c91e6bf6")
+    made = cowl.Table.create(table, "id string, n long", key=fields)
+    made.upsert([{"id": key, "n": 1}, {"id": uuid.UUID(int=2), "n": 2}])
+    for wanted in (key if fields == ["id"] else (key, 1), {"id": key, "n": 1}):
+        assert made.get(wanted).to_pylist() == [{"id": str(key), "n": 1}]
+
+
 def test_large_integers_beside_nulls_survive_pandas(table):
     rows = {"id": [1, 2], "large": [2**53 + 1, None], "small": [1, None]}
     cowl.write(table, rows, key="id")
