@@ -47,6 +47,12 @@ def test_the_benchmark_on_ray(tmp_path):
 
 
 @pytest.mark.soak
+def test_the_benchmark_of_ingest(tmp_path):
+    report = python("-m", "bench", "ingest", "--rows=5000", "--work", tmp_path, "--cowl", BINARY)
+    assert "| Java's time over Cowl's " in report
+
+
+@pytest.mark.soak
 def test_the_count_of_requests(tmp_path):
     report = python("-m", "bench", "s3", "--rows=2000", "--work", tmp_path, "--cowl", BINARY)
     assert "| NO " not in report and "over Java's" in report

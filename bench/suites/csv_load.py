@@ -1,5 +1,6 @@
 """A load from CSV, beside Arrow's own parse of that file and a load of the same rows from Parquet."""
 
+import os
 import shutil
 import time
 from pathlib import Path
@@ -33,6 +34,7 @@ def run(bench: Bench) -> None:
     parquet, csv = Orders(bench.rows).load(bench.work / "load.parquet"), bench.work / "load.csv"
     pyarrow.csv.write_csv(pq.read_table(parquet), csv, pyarrow.csv.WriteOptions(quoting_style="none"))
     checksum = expected([parquet])
+    os.sync()  # Or the first commits would wait for the inputs to reach the disk.
     arrow = min(parse_with_arrow(csv, bench.rows) for _ in range(RUNS))
     typed = load(bench, parquet, checksum)
     loads = {

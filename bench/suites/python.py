@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import pyarrow.parquet as pq
 
@@ -31,22 +32,22 @@ def command_steps(bench: Bench, table: Path, kind: str, load: Path, batch: Path)
     }
 
 
-def python_steps(bench: Bench, table: Path, kind: str, load: Path, batch: Path) -> Steps:
-    """The rows cross from pyarrow, whose reading of the files is counted."""
+def python_steps(bench: Bench, table: Path, kind: str, load: Any, batch: Any) -> Steps:
     import cowl
 
-    def bulk_insert() -> None:
-        rows = pq.ParquetFile(load).iter_batches()
-        table_type = "mor" if kind == "mor" else "cow"
-        layout = {"key": "id", "ordering": "ts", "partition": "dt", "type": table_type}
-        cowl.write(table, rows, "bulk_insert", settings=SETTINGS[kind], **layout)  # type: ignore[arg-type]
-
+    layout: dict[str, Any] = {"key": "id", "ordering": "ts", "partition": "dt", "type": kind}
     return {
-        "load": bulk_insert,
-        "upsert": lambda: cowl.Table(table).upsert(pq.read_table(batch)),
+        "load": lambda: cowl.write(table, load, "bulk_insert", settings=SETTINGS[kind], **layout),
+        "upsert": lambda: cowl.Table(table).upsert(batch),
         "scan": lambda: sum(map(len, cowl.Table(table).scan())),
         "compact": lambda: cowl.Table(table).compact(),
     }
+
+
+def pyarrow_steps(bench: Bench, table: Path, kind: str, load: Path, batch: Path) -> Steps:
+    """The writes, with rows that pyarrow holds. Its reading of the files is not counted."""
+    steps = python_steps(bench, table, kind, pq.read_table(load), pq.read_table(batch))
+    return {name: steps[name] for name in ("load", "upsert")}
 
 
 def import_seconds(package: Path) -> float:
@@ -68,8 +69,14 @@ def run(bench: Bench) -> None:
     batch = orders.batch(bench.work / "scattered.parquet", 1, bench.rows // 100)
     answer = expected([load, batch])
     best: dict[str, dict[str, float]] = {}
+    sides: dict[str, Callable[..., Steps]] = {
+        "command": command_steps,
+        "python": python_steps,
+        "python from pyarrow": pyarrow_steps,
+    }
+    os.sync()
     for kind in ("cow", "mor") * ROUNDS:
-        for side, steps in (("command", command_steps), ("python", python_steps)):
+        for side, steps in sides.items():
             shutil.rmtree(table, ignore_errors=True)
             for name, step in steps(bench, table, kind, load, batch).items():
                 if (kind, name) == ("cow", "compact"):
@@ -82,9 +89,10 @@ def run(bench: Bench) -> None:
                 times[side] = min(seconds, times.get(side, seconds))
             check(f"{side} on {kind}", cowl_checksum(bench, table), answer)
     shutil.rmtree(table)
-    print_table(
-        [f"Seconds, best of {ROUNDS}", "command", "python"], [[k, *v.values()] for k, v in best.items()]
-    )
+    lines = [[name, *(times.get(side, "") for side in sides)] for name, times in best.items()]
+    print_table([f"Seconds, best of {ROUNDS}", *sides], lines)
     for name, times in best.items():
-        bench.at_most(f"{name}: python / command", times["python"] / times["command"], 1.05)
+        command = times.pop("command")
+        for side, seconds in times.items():
+            bench.at_most(f"{name}: {side} / command", seconds / command, 1.05)
     bench.at_most("import cowl after import pyarrow, ms", import_ms, 50)

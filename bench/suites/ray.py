@@ -16,6 +16,9 @@ from bench.orders_data import SETTINGS, Orders, cowl_checksum, create_flags, exp
 
 CORES = len(os.sched_getaffinity(0))
 GROUPS_IN_A_PARTITION = 100
+ROUNDS = 3
+# For each node. Ray Data holds tasks back to fit it, and a test cluster's is about one block of the load.
+OBJECT_STORE_MIB = 1024
 
 
 def split(file: Path, parts: int) -> list[Path]:
@@ -110,31 +113,28 @@ def race(bench: Bench, on_ray: Callable[..., Any]) -> None:
     load = split(orders.load(bench.work / "load.parquet"), 4 * CORES)
     batch = orders.batch(bench.work / "scattered.parquet", 1, max(bench.rows // 100, 10))
     layout = {"key": "id", "ordering": "ts", "partition": "dt", "settings": SETTINGS["cow"]}
+    answer = expected([*load, batch])
     for table in (alone, shared):
         shutil.rmtree(table, ignore_errors=True)
     # The workers start, and import what they need.
     for _ in range(2):
         on_ray(write_files, shared, [batch] * CORES, "upsert", layout)
     shutil.rmtree(shared)
-    bench.cowl("create", shared, "--like", batch, *create_flags("cow"))
-    times = {
-        "load": (
-            bench.cowl("bulk-insert", alone, *load, *create_flags("cow")).seconds,
-            on_ray(write_files, shared, load, "bulk_insert", {}),
-        ),
-        "scattered upsert": (
-            bench.cowl("upsert", alone, batch).seconds,
-            on_ray(write_files, shared, [batch], "upsert", {}),
-        ),
-    }
-    answer = expected([*load, batch])
-    for table in (alone, shared):
-        check(f"the checksum of {table}", cowl_checksum(bench, table), answer)
-        shutil.rmtree(table)
-    print_table(
-        ["Seconds", "One process", f"Ray, {CORES} workers"], [[step, *pair] for step, pair in times.items()]
-    )
-    for step, (one, many) in times.items():
+    os.sync()
+    times: dict[str, list[tuple[float, float]]] = {"load": [], "scattered upsert": []}
+    for _ in range(ROUNDS):
+        for table in (alone, shared):
+            bench.cowl("create", table, "--like", batch, *create_flags("cow"))
+        for step, operation, files in zip(times, ("bulk_insert", "upsert"), (load, [batch]), strict=True):
+            one = bench.cowl(operation.replace("_", "-"), alone, *files).seconds
+            times[step].append((one, on_ray(write_files, shared, files, operation, {})))
+            note(step, *times[step][-1])
+        for table in (alone, shared):
+            check(f"the checksum of {table}", cowl_checksum(bench, table), answer)
+            shutil.rmtree(table)
+    best = [(step, *map(min, zip(*pairs, strict=True))) for step, pairs in times.items()]
+    print_table([f"Seconds, best of {ROUNDS}", "One process", f"Ray, {CORES} workers"], best)
+    for step, one, many in best:
         bench.at_most(f"{step}: Ray / one process", many / one, 2)
 
 
@@ -156,7 +156,7 @@ def run(bench: Bench) -> None:
     sys.path += [str(bench.binary.parent / "python"), str(ROOT / "tests")]
     from harness import ray_cluster
 
-    with ray_cluster.driver(workers=CORES) as on_ray:
+    with ray_cluster.driver(workers=CORES, object_store_mib=OBJECT_STORE_MIB) as on_ray:
         if bench.wants("ray"):
             race(bench, on_ray)
         if bench.wants("ray-driver") or bench.wants("ray-driver-short"):

@@ -16,7 +16,7 @@ nodes: Any = None
 
 
 @contextmanager
-def _cluster(workers: int) -> Iterator[Any]:
+def _cluster(workers: int, object_store_mib: int) -> Iterator[Any]:
     assert "ray" not in sys.modules, "Ray reads these settings when it is imported"
     with tempfile.TemporaryDirectory(prefix="ray") as home:
         # Without this file the head asks cloud metadata addresses where it runs, even with statistics off.
@@ -35,11 +35,10 @@ def _cluster(workers: int) -> Iterator[Any]:
 
         cluster = Cluster()
         try:
-            cluster.add_node(
-                num_cpus=0, node_ip_address="127.0.0.1", include_dashboard=False, no_monitor=True
-            )
+            node = {"node_ip_address": "127.0.0.1", "object_store_memory": object_store_mib << 20}
+            cluster.add_node(num_cpus=0, include_dashboard=False, no_monitor=True, **node)
             for i in range(workers):
-                cluster.add_node(num_cpus=1, node_ip_address="127.0.0.1", resources={f"w{i}": 1})
+                cluster.add_node(num_cpus=1, resources={f"w{i}": 1}, **node)
             ray.init(address=cluster.address)
             yield cluster
         finally:
@@ -47,10 +46,10 @@ def _cluster(workers: int) -> Iterator[Any]:
             cluster.shutdown()
 
 
-def _start(workers: int) -> None:
+def _start(workers: int, object_store_mib: int) -> None:
     global nodes
     os.dup2(2, 1)  # Ray prints progress, which must not mix with a report.
-    nodes = _running.enter_context(_cluster(workers))
+    nodes = _running.enter_context(_cluster(workers, object_store_mib))
 
 
 def _stop() -> None:
@@ -58,13 +57,13 @@ def _stop() -> None:
 
 
 @contextmanager
-def driver(workers: int) -> Iterator[Callable[..., Any]]:
+def driver(workers: int, object_store_mib: int = 150) -> Iterator[Callable[..., Any]]:
     """Gives `run(function, *arguments)`, which calls a module's function in the driver of a new cluster.
 
     The driver is a process of its own, since the settings change HOME. Each worker node has one CPU.
     """
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        process.submit(_start, workers).result()
+        process.submit(_start, workers, object_store_mib).result()
         try:
             yield lambda function, *arguments: process.submit(function, *arguments).result()
         finally:
