@@ -17,6 +17,7 @@
 #include "io/encoding.h"
 #include "io/file_reader.h"
 #include "io/shape.h"
+#include "io/spelling.h"
 #include "io/text_column.h"
 
 namespace cowl {
@@ -41,6 +42,23 @@ struct ParsedBlock {
   std::vector<int64_t> lines;
   std::vector<Bad> bad;
 };
+
+/// Whether the record is the header of a joined file that has the same columns in another order.
+bool IsReorderedHeader(const CsvParser& parser, const CsvLayout& layout) {
+  const size_t mark = parser.record().starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0;
+  if (parser.record().size() - mark != layout.header.size()) return false;
+  const std::vector<std::string>& given = layout.headings;
+  if (std::find(given.begin(), given.end(), TrimAll(parser.cells().back().text)) == given.end()) return false;
+  std::vector<std::string_view> headings(given.begin(), given.end());
+  std::vector<std::string_view> cells;
+  cells.reserve(parser.cells().size());
+  for (const CsvCell& cell : parser.cells()) cells.push_back(TrimAll(cell.text));
+  if (cells.front().starts_with(kByteOrderMark)) cells.front().remove_prefix(kByteOrderMark.size());
+  if (cells == headings) return false;
+  std::sort(cells.begin(), cells.end());
+  std::sort(headings.begin(), headings.end());
+  return cells == headings;
+}
 
 class CsvFile final : public TextFile {
  public:
@@ -128,11 +146,14 @@ Status CsvFile::Survey(Shape& row) {
       offset += blocks_.back().size;
     }
     std::vector<std::vector<Looks>> looks(texts.size(), std::vector<Looks>(shapes.size()));
+    std::vector<int64_t> reordered_at(texts.size(), -1);  // Lines from the start of each block.
     ARROW_RETURN_NOT_OK(ParallelFor(rules_.options.threads, texts.size(), [&](size_t block) {
       CsvParser parser(std::string_view(*texts[block]), layout_.dialect);
       std::vector<Looks> seen(shapes.size());
       while (NextRow(parser)) {
         if (!IsWhole(parser)) continue;
+        if (reordered_at[block] < 0 && IsReorderedHeader(parser, layout_))
+          reordered_at[block] = parser.lines_before();
         for (size_t i = 0; i < shapes.size(); ++i)
           seen[i] |= shapes[i]->LookOfCell(parser.cells()[i].text, parser.cells()[i].quoted, seen[i]);
       }
@@ -141,6 +162,12 @@ Status CsvFile::Survey(Shape& row) {
       return Status::OK();
     }));
     for (size_t block = 0; block < texts.size(); ++block) {
+      // It is no bad row to set aside, since all the rows after it would be misread.
+      if (reordered_at[block] >= 0) {
+        return InvalidInput(at_line(line + reordered_at[block]),
+                            ": the header comes again with its columns in another order; give the joined "
+                            "files one by one or, if this is a row, --no-header and --skip-lines");
+      }
       blocks_[first + block].first_line = std::exchange(line, line + blocks_[first + block].lines);
       for (size_t i = 0; i < shapes.size(); ++i) shapes[i]->Add(looks[block][i]);
     }

@@ -179,6 +179,20 @@ def test_a_thousand_between_tabs_is_not_taken_for_one(cowl, table):
     assert upsert(cowl, table, text, "--decimal", "comma") == [{"id": 1, "v": 1000}]
 
 
+@pytest.mark.parametrize("mark", ["", "\ufeff"])
+def test_joined_files_with_their_columns_in_other_orders(cowl, table, tmp_path, mark):
+    cowl("create", table, "--schema", "id int, city string, name string", "--key", "id")
+    text = f"id,city,name\n1,Ulm,Ann\n{mark}id,name,city\n2,Bob,Bonn\n"
+    error = cowl.fails("upsert", table, "-", "--bad-rows", tmp_path / "bad", stdin=text)
+    assert "line 3" in error and "another order" in error
+    assert cowl.read(table) == []
+
+
+def test_a_row_that_only_looks_like_such_a_header(cowl, table):
+    flags = ["--schema", "id string, v string", "--no-header", "--skip-lines", "1"]
+    assert upsert(cowl, table, "id,v\nv,id\n", *flags) == [{"id": "v", "v": "id"}]
+
+
 def test_one_stray_comma_does_not_turn_points_into_thousands(cowl, table):
     text = 'id,v\n1,1.234\n2,"12,5"\n'
     assert "--decimal" in cowl.fails(
