@@ -38,7 +38,7 @@ Looks WideningBy(std::string_view number) {
 bool ChangesAs(const arrow::DataType& type, std::string_view text) {
   const Looks fitting = type.id() == arrow::Type::INT32   ? look::kInteger
                         : type.id() == arrow::Type::INT64 ? look::kIntegers
-                                                          : look::kNumbers;
+                                                          : look::kNumbers & ~look::kLargeInteger;
   return (PlainNumberLook(text) & fitting) == 0 && !(arrow::is_floating(type.id()) && text == "NAN");
 }
 

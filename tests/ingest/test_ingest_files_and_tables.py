@@ -260,6 +260,13 @@ def test_numbers_that_become_text(cowl, spark, table, inbox, ingest):
     assert "text in 'id', which is int" in cowl.fails("ingest", table, "--from", inbox, "--once")
 
 
+def test_text_that_a_double_would_round_makes_the_column_text(cowl, table, inbox, ingest):
+    drop(inbox, with_schema(postgres("c", {"id": 1, "v": 1.5}, 1), {"id": "int32", "v": "double"}))
+    drop(inbox, with_schema(postgres("c", {"id": 2, "v": str(2**53 + 1)}, 2), {"id": "int32", "v": "string"}))
+    ingest(inbox, *DEBEZIUM, "--commit-size", "1")
+    assert [row["v"] for row in without_position(cowl.read(table))] == ["1.5", "9007199254740993"]
+
+
 def test_infinite_times_and_unchanged_arrays(cowl, table, inbox, ingest):
     columns = {
         "id": "int32",
