@@ -12,6 +12,7 @@ namespace {
 /// Deeper than any real partition path, so that a loop of links ends.
 constexpr int kDeepestPartition = 64;
 
+/// The marker may carry the base format's extension.
 bool IsMarker(const FileEntry& entry) { return entry.name.starts_with(kPartitionMarkerFile); }
 
 class FolderListing final : public Listing {
@@ -52,7 +53,6 @@ class FolderListing final : public Listing {
   bool IsRecorded() const override { return false; }
 
  private:
-  /// The marker may carry the base format's extension.
   Context context_;
 };
 
