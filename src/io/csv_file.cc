@@ -43,17 +43,26 @@ struct ParsedBlock {
   std::vector<Bad> bad;
 };
 
-/// Whether the record is the header of a joined file that has the same columns in another order.
+/// Whether the record is the header of a joined file that has the same columns in another order. Another
+/// program may have written it, with other quotes or in another case.
 bool IsReorderedHeader(const CsvParser& parser, const CsvLayout& layout) {
-  const size_t mark = parser.record().starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0;
-  if (parser.record().size() - mark != layout.header.size()) return false;
   const std::vector<std::string>& given = layout.headings;
-  if (std::find(given.begin(), given.end(), TrimAll(parser.cells().back().text)) == given.end()) return false;
-  std::vector<std::string_view> headings(given.begin(), given.end());
-  std::vector<std::string_view> cells;
+  const size_t size = parser.record().size();
+  const size_t slack = (2 * given.size()) + kByteOrderMark.size();
+  if (layout.header.empty() || size > layout.header.size() + slack || size + slack < layout.header.size())
+    return false;
+  const std::string_view last = TrimAll(parser.cells().back().text);
+  const auto is_last = [&](const std::string& heading) {
+    return heading.size() == last.size() && EqualsIgnoreCase(heading, last);
+  };
+  if (std::none_of(given.begin(), given.end(), is_last)) return false;
+  std::vector<std::string> headings;
+  headings.reserve(given.size());
+  for (const std::string& heading : given) headings.push_back(Lower(heading));
+  std::vector<std::string> cells;
   cells.reserve(parser.cells().size());
-  for (const CsvCell& cell : parser.cells()) cells.push_back(TrimAll(cell.text));
-  if (cells.front().starts_with(kByteOrderMark)) cells.front().remove_prefix(kByteOrderMark.size());
+  for (const CsvCell& cell : parser.cells()) cells.push_back(Lower(TrimAll(cell.text)));
+  if (cells.front().starts_with(kByteOrderMark)) cells.front().erase(0, kByteOrderMark.size());
   if (cells == headings) return false;
   std::sort(cells.begin(), cells.end());
   std::sort(headings.begin(), headings.end());
