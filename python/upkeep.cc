@@ -79,12 +79,13 @@ nb::dict CleanTable(const Handle& handle, const nb::dict& options) {
       .Add("bytes", result.bytes);
 }
 
-std::vector<std::string> ArchiveTimeline(const Handle& handle, const nb::dict& options) {
+nb::dict ArchiveTimeline(const Handle& handle, const nb::dict& options) {
   ArchiveOptions archive;
   Read(options, "min_commits", archive.min_commits);
   Read(options, "max_commits", archive.max_commits);
   Read(options, "dry_run", archive.dry_run);
-  return handle.Run([&] { return handle.table.Archive(archive); }).instants;
+  const ArchiveResult result = handle.Run([&] { return handle.table.Archive(archive); });
+  return Fields().Add("instants", result.instants).IfAny("held_by", result.held_by);
 }
 
 nb::dict DescribeHistory(const SavepointInfo& info) {

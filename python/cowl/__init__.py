@@ -31,6 +31,7 @@ from cowl._ingest import ingest
 from cowl._options import OpenOptions
 from cowl._plugins import FileGroup, Index, IndexedTable, IndexUpdate, MergeRule
 from cowl._results import (
+    ArchiveResult,
     CleanResult,
     Clustering,
     ClusterResult,
@@ -58,6 +59,7 @@ from cowl._table import Table, write
 __version__: str = _core.version
 
 __all__ = [
+    "ArchiveResult",
     "CancelledError",
     "CleanResult",
     "ClusterResult",

@@ -1,5 +1,6 @@
 """What calls give back: plain values that print, compare and pickle."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -201,6 +202,17 @@ class CleanResult:
     earliest_retained: str | None
     files: list[str]
     bytes: int
+
+
+class ArchiveResult(list[str]):
+    """The instants that were archived, as a list."""
+
+    held_by: str | None
+    """In words, what keeps more from being archived. None if only the counts do."""
+
+    def __init__(self, instants: Iterable[str] = (), held_by: str | None = None) -> None:
+        super().__init__(instants)
+        self.held_by = held_by
 
 
 @dataclass

@@ -7,6 +7,7 @@ from cowl._errors import InvalidInputError
 from cowl._handles import Handles
 from cowl._options import Names, name_list, not_empty, text_list, wrong_type
 from cowl._results import (
+    ArchiveResult,
     CleanResult,
     Clustering,
     ClusterResult,
@@ -96,15 +97,14 @@ class Upkeep(Handles):
 
     def archive(
         self, *, min_commits: int | None = None, max_commits: int | None = None, dry_run: bool = False
-    ) -> list[str]:
-        """Moves old instants off the active timeline, and returns them.
+    ) -> ArchiveResult:
+        """Moves old instants off the active timeline, and returns them with what holds others back.
 
         `min_commits` stay, and nothing happens until there are more than `max_commits`.
         """
+        options = {"min_commits": min_commits, "max_commits": max_commits, "dry_run": dry_run}
         with self._borrow() as handle:
-            return handle.archive(
-                {"min_commits": min_commits, "max_commits": max_commits, "dry_run": dry_run}
-            )
+            return ArchiveResult(**handle.archive(options))
 
     def savepoint(
         self, commit: str | None = None, *, user: str | None = None, comment: str | None = None

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import pickle
+
 import pytest
 
 import cowl
@@ -33,6 +35,19 @@ def test_clean_and_archive(table):
     made.configure({"hoodie.clean.commits.retained": 1})
     assert instants[0] in made.archive(min_commits=2, max_commits=3)
     assert instants[0] not in [instant.time for instant in made.timeline()]
+
+
+def test_archive_names_what_holds_it_back(table):
+    made = cowl.Table.create(table, "id int, n int", key="id")
+    made.configure({"hoodie.clean.commits.retained": 1})
+    made.upsert({"id": [1], "n": [0]})
+    assert made.archive() == [] and made.archive().held_by is None
+    saved = made.savepoint()
+    for n in range(1, 5):
+        made.upsert({"id": [1], "n": [n]})
+    held = made.archive(min_commits=2, max_commits=3)
+    assert held == [] and held.held_by == f"the savepoint {saved.commit}"
+    assert pickle.loads(pickle.dumps(held)).held_by == held.held_by
 
 
 def test_cluster_and_maintain(birds):
