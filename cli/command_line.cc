@@ -27,8 +27,10 @@ struct CommonFlags {
   static constexpr const char* kGroup = "RESOURCES";
 
   void Declare(Syntax& syntax) {
-    syntax.Option("--threads", "N", &threads, "How many threads work (default: one for each core)").group =
-        kGroup;
+    syntax
+        .Option("--threads", "N", &threads,
+                "How many threads work (default: one for each core, and 8 more on a store)")
+        .group = kGroup;
     syntax.Option("--memory-limit", "SIZE", &memory_limit, "The memory to stay within, such as 512M or 2G")
         .group = kGroup;
     syntax

@@ -32,7 +32,7 @@ struct Progress {
 
 /// How one handle works on a table. Nothing here is stored. The callbacks may be called from any thread.
 struct OpenOptions {
-  int threads = 0;                        ///< 0 means one for each core.
+  int threads = 0;                        ///< 0 means one for each core, and eight more on a store.
   int64_t memory_limit = 0;               ///< Bytes that buffers are sized by; 0 means the default.
   Settings settings;                      ///< These override the table's stored settings.
   std::shared_ptr<Index> index;           ///< Used instead of the table's own index.

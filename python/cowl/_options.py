@@ -23,7 +23,7 @@ class EngineOptions(TypedDict, total=False):
     settings: Settings | None
     """Hudi's settings. A new table stores them; otherwise they override the stored ones."""
     threads: int | None
-    """The default is one for each core."""
+    """The default is one for each core and, on a store, eight more, as far as the memory limit allows."""
     memory_limit: int | str | None
     """Bytes, or a size such as "512M"."""
     merge_rule: MergeRule | None
