@@ -179,7 +179,9 @@ def test_a_thousand_between_tabs_is_not_taken_for_one(cowl, table):
     assert upsert(cowl, table, text, "--decimal", "comma") == [{"id": 1, "v": 1000}]
 
 
-@pytest.mark.parametrize("header", ["id,name,city", "\ufeffid,name,city", '"id","name","city"', "ID,Name,City"])
+@pytest.mark.parametrize(
+    "header", ["id,name,city", "\ufeffid,name,city", '"id","name","city"', "ID,Name,City"]
+)
 def test_joined_files_with_their_columns_in_other_orders(cowl, table, tmp_path, header):
     cowl("create", table, "--schema", "id int, city string, name string", "--key", "id")
     text = f"id,city,name\n1,Ulm,Ann\n{header}\n2,Bob,Bonn\n"

@@ -1,8 +1,7 @@
 """The services, and the history that they keep or undo."""
 
-from pathlib import Path
-
 import pickle
+from pathlib import Path
 
 import pytest
 
