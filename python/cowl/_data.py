@@ -17,8 +17,7 @@ TargetSchema: TypeAlias = Callable[[], pa.Schema]
 
 _BATCH_ROWS = 65536
 _CONVERSION_ERRORS = (
-    pa.ArrowInvalid,
-    pa.ArrowTypeError,
+    ValueError,
     pa.ArrowNotImplementedError,
     OverflowError,
     TypeError,

@@ -10,6 +10,7 @@
 #include <parquet/exception.h>
 #include <parquet/file_reader.h>
 #include <parquet/metadata.h>
+#include <parquet/schema.h>
 
 #include "base/errors.h"
 #include "base/parallel.h"
@@ -31,6 +32,29 @@ Status Checked(const std::string& place, const std::function<Status()>& work) {
 void CollectLeaves(const parquet::arrow::SchemaField& field, std::vector<int>& leaves) {
   if (field.is_leaf()) leaves.push_back(field.column_index);
   for (const auto& child : field.children) CollectLeaves(child, leaves);
+}
+
+/// Node::Equals also compares the legacy annotation, which a local timestamp loses on its way through a
+/// footer.
+bool IsSameShape(const parquet::schema::Node& a, const parquet::schema::Node& b) {
+  if (a.node_type() != b.node_type() || a.name() != b.name() || a.repetition() != b.repetition() ||
+      !a.logical_type()->Equals(*b.logical_type())) {
+    return false;
+  }
+  if (a.is_primitive()) {
+    const auto& left = static_cast<const parquet::schema::PrimitiveNode&>(a);
+    const auto& right = static_cast<const parquet::schema::PrimitiveNode&>(b);
+    return left.physical_type() == right.physical_type() &&
+           (left.physical_type() != parquet::Type::FIXED_LEN_BYTE_ARRAY ||
+            left.type_length() == right.type_length());
+  }
+  const auto& left = static_cast<const parquet::schema::GroupNode&>(a);
+  const auto& right = static_cast<const parquet::schema::GroupNode&>(b);
+  if (left.field_count() != right.field_count()) return false;
+  for (int i = 0; i < left.field_count(); ++i) {
+    if (!IsSameShape(*left.field(i), *right.field(i))) return false;
+  }
+  return true;
 }
 
 class ParquetFile final : public BaseFile {
@@ -107,7 +131,7 @@ class ParquetFile final : public BaseFile {
   Result<std::optional<EncodedColumn>> Chunks(int row_group, int column, const parquet::schema::Node& shape,
                                               arrow::Compression::type compression) const {
     std::optional<EncodedColumn> encoded;
-    if (!footer_->schema()->group_node()->field(column)->Equals(&shape)) return encoded;
+    if (!IsSameShape(*footer_->schema()->group_node()->field(column), shape)) return encoded;
     ARROW_RETURN_NOT_OK(Checked(Place(row_group, column), [&]() -> Status {
       ARROW_RETURN_NOT_OK(ReadAhead(row_group, column));
       const auto group = footer_->RowGroup(row_group);

@@ -219,8 +219,10 @@ Status Commit(const Store& store, Instant instant, CommitMetadata commit,
   const Context& context = store.context();
   instant.completion_in_name = store.modern();
   ARROW_RETURN_NOT_OK(store.timeline().Write(instant, plan));
-  // Like the requested file, this one promises nothing, and is not worth a sync.
-  ARROW_RETURN_NOT_OK(CreateFile(context, store.timeline().PathOf(instant, State::kInflight), ""));
+  // Durable, or a power cut could leave a torn log that nothing undoes before the same instant is tried
+  // again.
+  instant.state = State::kInflight;
+  ARROW_RETURN_NOT_OK(store.timeline().Write(instant, ""));
 
   const bool as_logs = commit.operation == "UPSERT_PREPPED";
   std::vector<std::vector<WriteStat>> stats(groups.size());

@@ -12,9 +12,6 @@ namespace {
 /// Deeper than any real partition path, so that a loop of links ends.
 constexpr int kDeepestPartition = 64;
 
-/// The marker may carry the base format's extension.
-bool IsMarker(const FileEntry& entry) { return entry.name.starts_with(kPartitionMarkerFile); }
-
 class FolderListing final : public Listing {
  public:
   explicit FolderListing(Context context) : context_(std::move(context)) {}
@@ -53,6 +50,9 @@ class FolderListing final : public Listing {
   bool IsRecorded() const override { return false; }
 
  private:
+  /// The marker may carry the base format's extension.
+  static bool IsMarker(const FileEntry& entry) { return entry.name.starts_with(kPartitionMarkerFile); }
+
   Context context_;
 };
 
@@ -64,11 +64,10 @@ std::shared_ptr<Listing> StorageListing(const Context& context) {
 
 Status EnsurePartition(const Context& context, const std::string& partition, std::string_view instant) {
   const std::string path = context.Path(JoinPath(partition, kPartitionMarkerFile));
-  ARROW_ASSIGN_OR_RAISE(const bool exists, context.storage().Exists(path));
-  if (exists) return Status::OK();
-  // The marker may also have the base format's extension.
-  ARROW_ASSIGN_OR_RAISE(const auto entries, context.storage().ListNames(context.Path(partition)));
-  if (std::ranges::any_of(entries, IsMarker)) return Status::OK();
+  for (const char* extension : {"", ".parquet", ".orc"}) {
+    ARROW_ASSIGN_OR_RAISE(const bool exists, context.storage().Exists(path + extension));
+    if (exists) return Status::OK();
+  }
   const size_t depth = partition.empty() ? 0 : Split(partition, '/').size();
   const Status status = context.storage().PutIfAbsent(
       path,

@@ -114,15 +114,18 @@ def test_nanoseconds_are_cut_with_a_warning(table, form):
     times = pa.array([1999, -1], pa.timestamp("ns", "Europe/Oslo"))
     stops = pa.array([[{"at": 2999}], None], pa.list_(pa.struct({"at": pa.timestamp("ns")})))
     rows = pa.table({"id": [1, 2], "at": times, "stops": stops})
+    given = form(rows)
+    if isinstance(given, pd.DataFrame):  # Arrow gives pandas a nested timestamp as a bare number.
+        given["stops"] = pd.Series(stops, dtype=pd.ArrowDtype(stops.type))
     with pytest.warns(cowl.CowlWarning, match="has nanoseconds") as warnings:
-        cowl.write(table, form(rows), key="id")
+        cowl.write(table, given, key="id")
     assert "column 'at'" in str(warnings[0].message)
 
     def micros(count):
         return datetime.datetime.fromtimestamp(0, datetime.UTC) + datetime.timedelta(microseconds=count)
 
     assert cowl.Table(table).scan().to_arrow().sort_by("id").to_pylist() == [
-        {"id": 1, "at": micros(1), "stops": [{"at": micros(2)}]},
+        {"id": 1, "at": micros(1), "stops": [{"at": micros(2).replace(tzinfo=None)}]},
         {"id": 2, "at": micros(-1), "stops": None},
     ]
 
