@@ -69,10 +69,12 @@ class LocalOutput final : public arrow::io::OutputStream {
     return posix::WriteAll(file_, {static_cast<const char*>(data), static_cast<size_t>(size)}, path_);
   }
 
-  /// Starts the disk on what has been written, so that the final sync finds little left to wait for.
+  /// Starts the disk on what has been written, so that the final sync finds little left to wait for. Rows
+  /// that are staged in `.temp` are never synced, and are mostly gone before the disk would get to them.
   Status Flush() override {
     if (file_.fd() < 0) return Status::OK();
-    sync_file_range(file_.fd(), 0, 0, SYNC_FILE_RANGE_WRITE);
+    if (path_.find("/.hoodie/.temp/") == std::string::npos)
+      sync_file_range(file_.fd(), 0, 0, SYNC_FILE_RANGE_WRITE);
     return close(file_.Release()) == 0 ? Status::OK() : posix::LastError("write", path_);
   }
 

@@ -35,6 +35,7 @@ EVERY_TYPE: dict[str, tuple[str, list[object]]] = {
         "array<struct<x:int,label:string>>",
         [[{"x": 1, "label": "p"}, {"x": None, "label": None}], []],
     ),
+    "visits": ("array<struct<arrived:timestamp_ntz>>", [[{"arrived": "2024-03-10T02:30:00.000001"}], []]),
     "counts": ("map<string,bigint>", [{}, {"a": 1, "b": None}]),
     "stock": (
         "map<string,struct<cost:decimal(9,2),days:array<date>>>",
@@ -54,7 +55,7 @@ class EveryType:
     """A table with a column of each type that the Hudi release of a table version can store."""
 
     def __init__(self, version: int = 9) -> None:
-        self._columns = {name: c for name, c in EVERY_TYPE.items() if version >= 9 or c[0] != "timestamp_ntz"}
+        self._columns = {name: c for name, c in EVERY_TYPE.items() if version >= 9 or "_ntz" not in c[0]}
         columns = ", ".join(f"{name} {kind}" for name, (kind, _) in self._columns.items())
         self.flags = ("--schema", f"id int, {columns}, ts long, dt string", *KEYS, "--table-version", version)
 
