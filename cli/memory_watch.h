@@ -5,8 +5,8 @@
 
 namespace cowl::cli {
 
-/// Has Arrow allocate with malloc, and malloc reuse large blocks. That is as fast as Arrow's own allocator, and
-/// keeps about 90 MiB less. Call it before any thread starts.
+/// Has Arrow allocate with malloc, and malloc reuse large blocks. That is as fast as Arrow's own allocator,
+/// and holds less. Call it before any thread starts.
 void ChooseAllocator();
 
 /// Allocators keep freed memory for reuse. While this lives, they are made to give it back whenever the
