@@ -132,7 +132,7 @@ def race(bench: Bench, on_ray: Callable[..., Any]) -> None:
         for table in (alone, shared):
             check(f"the checksum of {table}", cowl_checksum(bench, table), answer)
             shutil.rmtree(table)
-    best = [(step, *map(min, zip(*pairs, strict=True))) for step, pairs in times.items()]
+    best = [(step, min(a for a, _ in pairs), min(b for _, b in pairs)) for step, pairs in times.items()]
     print_table([f"Seconds, best of {ROUNDS}", "One process", f"Ray, {CORES} workers"], best)
     for step, one, many in best:
         bench.at_most(f"{step}: Ray / one process", many / one, 2)

@@ -1,7 +1,7 @@
 """A load, an upsert and a scan of a copy-on-write table, in other shapes than that of `orders`.
 
-Each table has two fifths of the rows of `orders`, and each batch 1% of its table, unless the shape says otherwise.
-SHAPES in the environment picks some by name, such as SHAPES=nested,zstd.
+Each table has two fifths of the rows of `orders`, and each batch 1% of its table, unless the shape says
+otherwise. SHAPES in the environment picks some by name, such as SHAPES=nested,zstd.
 """
 
 import os

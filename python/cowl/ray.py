@@ -160,7 +160,8 @@ def _read_tasks(workers: _Workers, schema: pa.Schema, tasks: list[bytes]) -> Ite
 
 def _runs(blocks: Iterable[Batches]) -> Iterator[tuple[pa.Schema, list[pa.RecordBatch]]]:
     for schema, alike in itertools.groupby(blocks, key=lambda block: block.schema):
-        run, size = [], 0
+        run: list[pa.RecordBatch] = []
+        size = 0
         for batch in (batch for block in alike for batch in iter(block.next, None)):
             if size >= _BYTES_IN_A_RUN:
                 yield schema, run
