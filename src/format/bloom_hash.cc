@@ -11,24 +11,38 @@ constexpr uint32_t kMultiplier = 0x5bd1e995;
 // Vectors of the compiler's own, so that one text serves every instruction set.
 struct EightLanes {
   using Unsigned = uint32_t __attribute__((vector_size(32), may_alias));
-  using Signed = int32_t __attribute__((vector_size(32)));
-  using Real = double __attribute__((vector_size(64)));
 };
 
 struct SixteenLanes {
   using Unsigned = uint32_t __attribute__((vector_size(64), may_alias));
-  using Signed = int32_t __attribute__((vector_size(64)));
-  using Real = double __attribute__((vector_size(128)));
 };
+
+/// Eight at a time with any instructions, since eight doubles fill the widest vector.
+[[gnu::always_inline]] inline void PickBits(BloomHasher::State& state, int32_t bit_count) {
+  using Unsigned = EightLanes::Unsigned;
+  using Signed = int32_t __attribute__((vector_size(32)));
+  using Real = double __attribute__((vector_size(64)));
+  const auto* hashes = reinterpret_cast<const Unsigned*>(state.seeds.data());
+  auto* bits = reinterpret_cast<Unsigned*>(state.bits.data());
+  // The product of a 32-bit number and the inverse errs by less than the distance from its true quotient to
+  // the next integer. So the truncated quotient is right, or one short where the remainder is zero.
+  const double inverse = 1.0 / bit_count;
+  const auto divisor = static_cast<uint32_t>(bit_count);
+#pragma GCC unroll 8
+  for (size_t v = 0; v < BloomHasher::kLanes / 8; ++v) {
+    const Signed value = __builtin_convertvector(hashes[v], Signed);
+    const Signed quotient = __builtin_convertvector(__builtin_convertvector(value, Real) * inverse, Signed);
+    Unsigned remainder = hashes[v] - (__builtin_convertvector(quotient, Unsigned) * divisor);
+    remainder = value < 0 ? -remainder : remainder;
+    bits[v] = remainder == divisor ? Unsigned{} : remainder;
+  }
+}
 
 template <typename Vector>
 [[gnu::always_inline]] inline void Advance(BloomHasher::State& state, int32_t bit_count) {
   using Unsigned = Vector::Unsigned;
-  using Signed = Vector::Signed;
-  using Real = Vector::Real;
   constexpr size_t kVectors = sizeof(BloomHasher::Lanes) / sizeof(Unsigned);
   auto* seeds = reinterpret_cast<Unsigned*>(state.seeds.data());
-  auto* bits = reinterpret_cast<Unsigned*>(state.bits.data());
   const auto* starts = reinterpret_cast<const Unsigned*>(state.starts.data());
   const auto* word_counts = reinterpret_cast<const Unsigned*>(state.word_counts.data());
 
@@ -48,22 +62,12 @@ template <typename Vector>
           word_counts[v] > static_cast<uint32_t>(w) ? (hashes[v] * kMultiplier) ^ words[v] : hashes[v];
     }
   }
-
-  // The product of a 32-bit number and the inverse errs by less than the distance from its true quotient to
-  // the next integer. So the truncated quotient is right, or one short where the remainder is zero.
-  const double inverse = 1.0 / bit_count;
-  const auto divisor = static_cast<uint32_t>(bit_count);
 #pragma GCC unroll 8
   for (size_t v = 0; v < kVectors; ++v) {
-    Unsigned hash = (hashes[v] ^ (hashes[v] >> 13)) * kMultiplier;
-    hash ^= hash >> 15;
-    seeds[v] = hash;
-    const Signed value = __builtin_convertvector(hash, Signed);
-    const Signed quotient = __builtin_convertvector(__builtin_convertvector(value, Real) * inverse, Signed);
-    Unsigned remainder = hash - (__builtin_convertvector(quotient, Unsigned) * divisor);
-    remainder = value < 0 ? -remainder : remainder;
-    bits[v] = remainder == divisor ? Unsigned{} : remainder;
+    const Unsigned hash = (hashes[v] ^ (hashes[v] >> 13)) * kMultiplier;
+    seeds[v] = hash ^ (hash >> 15);
   }
+  PickBits(state, bit_count);
 }
 
 void AdvancePortably(BloomHasher::State& state, int32_t bit_count) { Advance<EightLanes>(state, bit_count); }
