@@ -35,7 +35,11 @@ EVERY_TYPE: dict[str, tuple[str, list[object]]] = {
         "array<struct<x:int,label:string>>",
         [[{"x": 1, "label": "p"}, {"x": None, "label": None}], []],
     ),
-    "visits": ("array<struct<arrived:timestamp_ntz>>", [[{"arrived": "2024-03-10T02:30:00.000001"}], []]),
+    # With one field in the struct, Hudi 1.2.0 cannot read the list back from its own rewrite.
+    "visits": (
+        "array<struct<n:int,arrived:timestamp_ntz>>",
+        [[{"n": 1, "arrived": "2024-03-10T02:30:00.000001"}], []],
+    ),
     "counts": ("map<string,bigint>", [{}, {"a": 1, "b": None}]),
     "stock": (
         "map<string,struct<cost:decimal(9,2),days:array<date>>>",
