@@ -290,13 +290,11 @@ class Loader {
   Status Spill(Destination& destination, Buffer buffer) {
     if (buffer.pieces.empty()) return Status::OK();
     if (buffer.IsUniform()) {
-      const Piece& first = buffer.pieces.front();
-      arrow::ArrayVector columns(first.rows->num_columns());
-      for (int column = 0; column < std::ssize(columns); ++column) {
-        ARROW_ASSIGN_OR_RAISE(columns[column], buffer.Join(column));
-      }
-      buffer.pieces = {Piece{arrow::RecordBatch::Make(first.rows->schema(), buffer.rows, std::move(columns)),
-                             first.key_column}};
+      std::vector<BatchPtr> batches;
+      batches.reserve(buffer.pieces.size());
+      for (Piece& piece : buffer.pieces) batches.push_back(std::move(piece.rows));
+      buffer.pieces.resize(1);
+      ARROW_ASSIGN_OR_RAISE(buffer.pieces.front().rows, Concat(batches, batches.front()->schema()));
     }
     for (const Piece& piece : buffer.pieces) {
       ARROW_ASSIGN_OR_RAISE(Spilled spilled, spill_file_.Write(*piece.rows));
