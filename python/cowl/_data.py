@@ -149,7 +149,7 @@ def _infer(name: str, values: Any, target: TargetSchema, is_pandas: bool) -> Any
             return pa.array(values, from_pandas=True)
     # Arrow keeps a period as a bare count, and a UUID as bytes.
     extension = getattr(array.type, "extension_name", None)
-    if extension == "pandas.period" or (
+    if (extension == "pandas.period" and _stored_type(name, target) in (None, pa.string())) or (
         extension == "arrow.uuid" and _stored_type(name, target) == pa.string()
     ):
         is_there = array.is_valid().to_pylist()

@@ -74,7 +74,8 @@ Result<WriteResult> Table::CreateFrom(const std::string& path, const Rows& rows,
 Result<bool> Table::Exists(const std::string& path, OpenOptions options) {
   ARROW_ASSIGN_OR_RAISE(const Context context, Context::Make(path, std::move(options)));
   ARROW_ASSIGN_OR_RAISE(const bool exists,
-                        context.storage().Exists(context.Path(".hoodie/hoodie.properties")));
+                        context.storage().HasFile(context.Path(".hoodie/hoodie.properties")));
+  // Exists, unlike HasFile, reports a missing bucket.
   return exists ? true : context.storage().Exists(context.Path(".hoodie/hoodie.properties.backup"));
 }
 

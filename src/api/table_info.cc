@@ -23,8 +23,9 @@ Result<Snapshot> Newest(const Context& context) {
 }  // namespace
 
 Result<TableInfo> Table::Info() const {
-  ARROW_ASSIGN_OR_RAISE(const Snapshot snapshot, Newest(*context_));
-  const TableConfig& config = snapshot.config();
+  ARROW_ASSIGN_OR_RAISE(const TableState state, TableState::Load(*context_));
+  ARROW_ASSIGN_OR_RAISE(const TableSchema schema, ReadSchema(state));
+  const TableConfig& config = state.config;
   constexpr std::array kFormats = {"PARQUET", "ORC", "HFILE"};
   const auto& own_index = context_->options.index;
   TableInfo info{.path = path(),
@@ -42,9 +43,9 @@ Result<TableInfo> Table::Info() const {
                  .index = own_index ? own_index->Name() : std::string(IndexName(config.write.index)),
                  .merge_rule = config.merge.description,
                  .metadata_partitions = config.metadata_partitions,
-                 .schema = snapshot.schema.data,
+                 .schema = schema.data,
                  .settings = config.settings};
-  for (const auto& instant : snapshot.state().timeline.instants()) {
+  for (const auto& instant : state.timeline.instants()) {
     if (!instant.is_write() || !instant.completed()) continue;
     info.last_commit = instant.time;
     info.last_completion = std::max(info.last_completion, instant.completion);

@@ -45,6 +45,8 @@ bool StandsForByte(const arrow::Array& items, int64_t row, int64_t byte) {
 /// As Java's UUID.nameUUIDFromBytes.
 std::string UuidNamed(std::string_view name) {
   std::string bytes = remote::Md5(name);
+  // OpenSSL has no MD5 in FIPS mode, which leaves the UUID of the default placeholder.
+  if (bytes.empty()) return "b68a35a7-17ad-35b3-af2a-ae46edb4545a";
   bytes[6] = static_cast<char>((bytes[6] & 0x0F) | 0x30);
   bytes[8] = static_cast<char>((bytes[8] & 0x3F) | 0x80);
   std::string text = absl::BytesToHexString(bytes);

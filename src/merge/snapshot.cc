@@ -13,6 +13,7 @@
 #include "base/text.h"
 #include "format/avro_schema.h"
 #include "merge/slice_reader.h"
+#include "storage/latency.h"
 #include "table/columns.h"
 #include "table/key_style.h"
 
@@ -68,9 +69,7 @@ Result<std::string> SchemaOfFiles(const SliceView& view) {
 }
 
 /// The newest committed file in `.hoodie/.schema` holds every version. Null if the table has no ids.
-Result<std::shared_ptr<const SchemaHistory>> ReadHistory(const TableState& state, const std::string& latest) {
-  const std::string folder = state.context.Path(kSchemaFolder);
-  ARROW_ASSIGN_OR_RAISE(const auto files, state.context.storage().List(folder));
+Result<std::shared_ptr<const SchemaHistory>> ReadHistory(const TableState& state, const std::vector<FileEntry>& files, const std::string& latest) {
   std::string newest;
   for (const auto& file : files) {
     const std::string time = file.name.substr(0, file.name.find_first_of("_."));
@@ -83,7 +82,7 @@ Result<std::shared_ptr<const SchemaHistory>> ReadHistory(const TableState& state
     ARROW_ASSIGN_OR_RAISE(auto only, SchemaHistory::Parse(R"({"schemas":[)" + latest + "]}"));
     return std::make_shared<const SchemaHistory>(std::move(only));
   }
-  const std::string path = JoinPath(folder, newest);
+  const std::string path = state.context.Path(JoinPath(kSchemaFolder, newest));
   ARROW_ASSIGN_OR_RAISE(const BufferPtr text, state.context.storage().Read(path));
   ARROW_ASSIGN_OR_RAISE(auto history, At(path, SchemaHistory::Parse(std::string_view(*text))));
   return std::make_shared<const SchemaHistory>(std::move(history));
@@ -176,7 +175,12 @@ Status TableSchema::AddDroppedColumns(const TableConfig& config) {
 
 Result<TableSchema> TableSchema::Resolve(const SliceView& view) {
   const TableConfig& config = view.state().config;
-  ARROW_ASSIGN_OR_RAISE(const SchemaCommit found, FindSchemaCommit(view));
+  const Context& context = view.state().context;
+  SchemaCommit found;
+  std::vector<FileEntry> history_files;
+  ARROW_RETURN_NOT_OK(Alongside(
+      context, [&] { return FindSchemaCommit(view).Value(&found); },
+      [&] { return context.storage().List(context.Path(kSchemaFolder)).Value(&history_files); }));
   std::string avro = found.commit ? Extra(*found.commit, "schema") : config.create_schema;
   if (avro.empty()) {
     ARROW_ASSIGN_OR_RAISE(avro, SchemaOfFiles(view));
@@ -184,7 +188,7 @@ Result<TableSchema> TableSchema::Resolve(const SliceView& view) {
   ARROW_ASSIGN_OR_RAISE(TableSchema schema, At("the table's schema", FromAvro(std::move(avro))));
   schema.instant = found.time;
   if (found.commit) schema.with_ids = Extra(*found.commit, "latest_schema");
-  ARROW_ASSIGN_OR_RAISE(schema.history, ReadHistory(view.state(), schema.with_ids));
+  ARROW_ASSIGN_OR_RAISE(schema.history, ReadHistory(view.state(), history_files, schema.with_ids));
   // A Spark job without schema-on-read states no ids, but older files still need them.
   if (schema.history && schema.with_ids.empty()) schema.with_ids = schema.history->JsonAt(schema.instant);
   ARROW_RETURN_NOT_OK(schema.AddDroppedColumns(config));

@@ -7,6 +7,7 @@
 #include "metadata/indexer.h"
 #include "metadata/keys.h"
 #include "metadata/manage.h"
+#include "storage/latency.h"
 
 namespace cowl {
 namespace {
@@ -74,9 +75,20 @@ std::shared_ptr<Listing> OpenListing(const TableState& state) {
   return listing;
 }
 
+Result<TableSchema> ReadSchema(const TableState& state, const Horizon& horizon) {
+  ARROW_ASSIGN_OR_RAISE(auto view, SliceView::Unlisted(state, horizon));
+  auto schema = TableSchema::Resolve(*view);
+  if (!Is(schema.status(), ErrorKind::kUnsupported)) return schema;
+  ARROW_ASSIGN_OR_RAISE(view, SliceView::Make(state, OpenListing(state), horizon));
+  return TableSchema::Resolve(*view);
+}
+
 Result<Snapshot> OpenSnapshot(const TableState& state, const Horizon& horizon) {
-  ARROW_ASSIGN_OR_RAISE(auto view, SliceView::Make(state, OpenListing(state), horizon));
-  return Snapshot::Make(std::move(view));
+  Snapshot snapshot;
+  ARROW_RETURN_NOT_OK(Alongside(
+      state.context, [&] { return SliceView::Make(state, OpenListing(state), horizon).Value(&snapshot.view); },
+      [&] { return ReadSchema(state, horizon).Value(&snapshot.schema); }));
+  return snapshot;
 }
 
 bool NeedsKeyChanges(const TableConfig& config) { return Has(config, kRecordIndex); }

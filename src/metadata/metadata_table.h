@@ -15,6 +15,8 @@ namespace cowl {
 /// The table at a horizon, listed by its metadata table if it has one. If that is damaged, it warns and lists
 /// storage instead.
 Result<Snapshot> OpenSnapshot(const TableState& state, const Horizon& horizon = {});
+/// Its schema alone, which seldom takes a listing.
+Result<TableSchema> ReadSchema(const TableState& state, const Horizon& horizon = {});
 /// The listing that it goes by.
 std::shared_ptr<Listing> OpenListing(const TableState& state);
 

@@ -300,15 +300,19 @@ Result<Run> Store::RunOf(std::shared_ptr<HFileReader> file, std::string_view fal
 
 Result<Cursor> Store::Read(const FileSlice& group) const {
   std::vector<Run> runs;
-  if (group.base) {
+  std::vector<LogBlock> blocks;
+  const auto open_base = [&]() -> Status {
+    if (!group.base) return Status::OK();
     const std::string path = context_.Path(group.PathOf(*group.base));
     ARROW_ASSIGN_OR_RAISE(auto bytes, Required(context_.storage().Open(path)));
     ARROW_ASSIGN_OR_RAISE(auto file, Required(HFileReader::Open(std::move(bytes), path)));
-    ARROW_ASSIGN_OR_RAISE(runs.emplace_back(), RunOf(std::move(file), ""));
-  }
+    return RunOf(std::move(file), "").Value(&runs.emplace_back());
+  };
   // From version 8 the logs' names have settled which blocks count.
   const auto applies = [&](std::string_view time) { return modern() || Applies(time); };
-  ARROW_ASSIGN_OR_RAISE(const auto blocks, Required(ReadLiveBlocks(context_, group, modern(), applies)));
+  ARROW_RETURN_NOT_OK(Alongside(context_, open_base, [&] {
+    return Required(ReadLiveBlocks(context_, group, modern(), applies)).Value(&blocks);
+  }));
   for (const auto& block : blocks) {
     if (block.type == BlockType::kDelete) {
       ARROW_ASSIGN_OR_RAISE(runs.emplace_back(), Required(DeletesOf(block)));

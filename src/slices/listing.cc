@@ -5,6 +5,7 @@
 #include "base/errors.h"
 #include "base/text.h"
 #include "format/properties.h"
+#include "storage/latency.h"
 
 namespace cowl {
 namespace {
@@ -64,12 +65,17 @@ std::shared_ptr<Listing> StorageListing(const Context& context) {
 
 Status EnsurePartition(const Context& context, const std::string& partition, std::string_view instant) {
   const std::string path = context.Path(JoinPath(partition, kPartitionMarkerFile));
-  for (const char* extension : {"", ".parquet", ".orc"}) {
-    ARROW_ASSIGN_OR_RAISE(const bool exists, context.storage().Exists(path + extension));
-    if (exists) return Status::OK();
-  }
+  Storage& storage = context.storage();
+  ARROW_ASSIGN_OR_RAISE(const bool exists, storage.HasFile(path));
+  if (exists) return Status::OK();
+  bool as_parquet = false;
+  bool as_orc = false;
+  ARROW_RETURN_NOT_OK(Alongside(
+      context, [&] { return storage.HasFile(path + ".parquet").Value(&as_parquet); },
+      [&] { return storage.HasFile(path + ".orc").Value(&as_orc); }));
+  if (as_parquet || as_orc) return Status::OK();
   const size_t depth = partition.empty() ? 0 : Split(partition, '/').size();
-  const Status status = context.storage().PutIfAbsent(
+  const Status status = storage.PutIfAbsent(
       path,
       FormatProperties({{"commitTime", std::string(instant)}, {"partitionDepth", std::to_string(depth)}}));
   return Is(status, ErrorKind::kConflict) ? Status::OK() : Definite(status);

@@ -23,6 +23,10 @@ Result<FileEntry> ForwardingStorage::Stat(const std::string& path) {
   return Fetch("Stat", path, /*writes=*/false, [&] { return inner_->Stat(path); });
 }
 
+Result<bool> ForwardingStorage::HasFile(const std::string& path) {
+  return Fetch("Stat", path, /*writes=*/false, [&] { return inner_->HasFile(path); });
+}
+
 Result<std::shared_ptr<arrow::io::RandomAccessFile>> ForwardingStorage::Open(const std::string& path) {
   return Fetch("Open", path, /*writes=*/false, [&] { return inner_->Open(path); });
 }

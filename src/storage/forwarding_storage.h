@@ -14,7 +14,7 @@ namespace cowl {
 class ForwardingStorage : public Storage {
  public:
   struct Call {
-    std::string_view name;  ///< The method's. Commit counts as a PutIfAbsent, and DeleteAll as a Delete.
+    std::string_view name;  ///< The method's. Commit is a PutIfAbsent, DeleteAll a Delete, HasFile a Stat.
     const std::vector<std::string>& paths;
     bool writes = false;
   };
@@ -23,6 +23,7 @@ class ForwardingStorage : public Storage {
 
   Result<std::vector<FileEntry>> List(const std::string& folder) override;
   Result<FileEntry> Stat(const std::string& path) override;
+  Result<bool> HasFile(const std::string& path) override;
   Result<std::shared_ptr<arrow::io::RandomAccessFile>> Open(const std::string& path) override;
   Result<std::shared_ptr<arrow::io::OutputStream>> Create(const std::string& path) override;
   Status Sync(const std::vector<std::string>& paths) override;

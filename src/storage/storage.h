@@ -45,6 +45,8 @@ class Storage {
   /// List for a caller that needs no size and no time, which a local disk gives much faster.
   virtual Result<std::vector<FileEntry>> ListNames(const std::string& folder) { return List(folder); }
   virtual Result<FileEntry> Stat(const std::string& path) = 0;
+  /// Exists for a path that is no folder, which spares an object store a listing.
+  virtual Result<bool> HasFile(const std::string& path) { return Exists(path); }
   virtual Result<std::shared_ptr<arrow::io::RandomAccessFile>> Open(const std::string& path) = 0;
 
   /// A new file, written in pieces; kConflict, now or from Close, if it exists. It can be read after Close,

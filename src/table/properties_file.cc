@@ -76,7 +76,7 @@ Result<Settings> ReadTableProperties(const Context& context) {
 }
 
 Status CreateTableProperties(const Context& context, Settings properties) {
-  ARROW_ASSIGN_OR_RAISE(const bool has_backup, context.storage().Exists(context.Path(kBackup)));
+  ARROW_ASSIGN_OR_RAISE(const bool has_backup, context.storage().HasFile(context.Path(kBackup)));
   if (!has_backup) {
     Status status = context.storage().PutIfAbsent(context.Path(kFile),
                                                   Seal(WithoutSecrets(context, std::move(properties))));

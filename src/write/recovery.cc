@@ -10,6 +10,7 @@
 #include "index/bucket_index.h"
 #include "metadata/manage.h"
 #include "metadata/metadata_table.h"
+#include "storage/latency.h"
 #include "timeline/plans.h"
 #include "write/undo.h"
 
@@ -238,15 +239,9 @@ Status Mend(LockedTable& table) {
   return changed ? table.Reload() : Status::OK();
 }
 
-Result<bool> IsAtRest(const TableState& state) {
-  const auto& instants = state.timeline.instants();
-  if (metadata::LacksIndexes(state.config) ||
-      !std::all_of(instants.begin(), instants.end(), std::mem_fn(&Instant::completed))) {
-    return false;
-  }
-  ARROW_ASSIGN_OR_RAISE(const auto heartbeats,
-                        state.context.storage().List(state.context.Path(kHeartbeatFolder)));
-  return heartbeats.empty();
+bool IsAtRest(const TableState& state) {
+  return !metadata::LacksIndexes(state.config) &&
+         std::ranges::all_of(state.timeline.instants(), &Instant::completed);
 }
 
 }  // namespace
@@ -258,10 +253,13 @@ Result<LockedTable> LockForWriting(const Context& context, const TableConfig& co
 }
 
 Result<TableState> Recover(const Context& context) {
-  ARROW_ASSIGN_OR_RAISE(TableState state, TableState::Load(context));
+  TableState state;
+  std::vector<FileEntry> heartbeats;
+  ARROW_RETURN_NOT_OK(Alongside(
+      context, [&] { return TableState::Load(context).Value(&state); },
+      [&] { return context.storage().List(context.Path(kHeartbeatFolder)).Value(&heartbeats); }));
   ARROW_RETURN_NOT_OK(CheckWritable(context, state.config));
-  ARROW_ASSIGN_OR_RAISE(const bool at_rest, IsAtRest(state));
-  if (at_rest) {
+  if (heartbeats.empty() && IsAtRest(state)) {
     ARROW_RETURN_NOT_OK(metadata::CheckMaintainable(state));
     return state;
   }

@@ -1,10 +1,12 @@
 #include "write/table_lock.h"
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 #include "base/errors.h"
 #include "storage/fenced_storage.h"
+#include "storage/latency.h"
 #include "storage/stores.h"
 
 namespace cowl {
@@ -49,6 +51,25 @@ Result<std::shared_ptr<StorageLock>> AwaitLock(const Context& context, const Tab
   }
 }
 
+auto TimelineSettings(const TableConfig& config) {
+  return std::tie(config.version, config.timeline_folder, config.archive_folder, config.utc_timeline);
+}
+
+/// Nobody else changes a locked table, so its settings need not be read before its timeline.
+Result<TableState> LoadLocked(const Context& context, const TableConfig& earlier) {
+  TableConfig config;
+  Result<Timeline> timeline;
+  ARROW_RETURN_NOT_OK(Alongside(
+      context, [&] { return TableConfig::Load(context).Value(&config); },
+      [&] {
+        timeline = Timeline::Load(context, earlier);
+        return Status::OK();
+      }));
+  if (TimelineSettings(config) != TimelineSettings(earlier)) timeline = Timeline::Load(context, config);
+  ARROW_RETURN_NOT_OK(timeline);
+  return TableState{context, std::move(config), *std::move(timeline)};
+}
+
 }  // namespace
 
 Result<LockedTable> LockedTable::LockUnchecked(const Context& context, const TableConfig& config) {
@@ -60,7 +81,7 @@ Result<LockedTable> LockedTable::LockUnchecked(const Context& context, const Tab
     ARROW_ASSIGN_OR_RAISE(table.lock, AwaitLock(fenced, config));
   }
   fenced.options.storage = std::make_shared<FencedStorage>(fenced.options.storage, table.lock);
-  ARROW_ASSIGN_OR_RAISE(table.state, TableState::Load(fenced));
+  ARROW_ASSIGN_OR_RAISE(table.state, LoadLocked(fenced, config));
   return table;
 }
 
@@ -70,7 +91,7 @@ Result<LockedTable> LockedTable::Lock(const Context& context, const TableConfig&
   return table;
 }
 
-Status LockedTable::Reload() { return TableState::Load(state.context).Value(&state); }
+Status LockedTable::Reload() { return LoadLocked(state.context, state.config).Value(&state); }
 
 bool IsLockTimeout(const Status& status) { return status.message().starts_with(kLockFailure); }
 

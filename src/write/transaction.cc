@@ -1,6 +1,7 @@
 #include "write/transaction.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include <arrow/io/interfaces.h>
 #include <arrow/type.h>
@@ -11,6 +12,7 @@
 #include "base/text.h"
 #include "index/lookup.h"
 #include "scan/overtaken.h"
+#include "storage/latency.h"
 #include "table/settings.h"
 #include "write/checkpoint.h"
 #include "write/conflicts.h"
@@ -80,13 +82,15 @@ Result<std::unique_ptr<Transaction>> Transaction::Begin(const Snapshot& base, Ta
   }
   // Declared before the lock, which a failed start needs again.
   std::unique_ptr<Transaction> transaction;
-  ARROW_ASSIGN_OR_RAISE(const LockedTable table, LockedTable::Lock(base.context(), base.config()));
+  ARROW_ASSIGN_OR_RAISE(LockedTable table, LockedTable::Lock(base.context(), base.config()));
   ARROW_RETURN_NOT_OK(CheckListingStands(base, table.state.timeline));
   const std::string time = table.state.timeline.NextTime();
   ARROW_RETURN_NOT_OK(DateSchema(base.schema, time, schema));
   transaction =
       std::make_unique<Transaction>(base, std::move(schema), Instant{.time = time, .action = action});
   ARROW_RETURN_NOT_OK(transaction->Start(table.state, request));
+  if (ReadsAtOnce(base.context()) > 1)
+    transaction->unlocking_ = std::jthread([lock = std::move(table.lock)]() mutable { lock.reset(); });
   return transaction;
 }
 
@@ -119,6 +123,7 @@ Status Transaction::Start(const TableState& state, std::string_view request) {
 }
 
 Transaction::~Transaction() {
+  unlocking_ = {};
   if (stage_ == Stage::kWriting || stage_ == Stage::kCommitting) {
     if (const Status status = Guarded([&] { return Abort(); }); status.ok()) {
       heartbeat_.reset();
@@ -132,7 +137,7 @@ Transaction::~Transaction() {
 }
 
 Status Transaction::PreparePartitions(const std::vector<std::string>& partitions) {
-  constexpr int kAtOnce = 16;  // They wait on syncs or on a server, and not on a core.
+  constexpr int kAtOnce = 32;  // They wait on syncs or on a server, and not on a core.
   const Context& context = snapshot_.context();
   return ParallelFor(context.options.threads > 1 ? kAtOnce : 1, partitions.size(), [&](size_t i) {
     ARROW_RETURN_NOT_OK(context.CheckCancelled());
@@ -145,8 +150,7 @@ Status Transaction::PreparePartition(const std::string& partition) {
   // A file that is made after its instant has been rolled back would be nobody's.
   if (heartbeat_) ARROW_RETURN_NOT_OK(heartbeat_->Check());
   std::unique_lock lock(mutex_);
-  partitions_.insert(partition);
-  Preparation& preparation = preparations_[partition];
+  Preparation& preparation = partitions_[partition];
   lock.unlock();
   const std::scoped_lock own(preparation.mutex);
   if (!preparation.is_done) ARROW_RETURN_NOT_OK(EnsurePartition(snapshot_.context(), partition, time()));
@@ -177,6 +181,7 @@ Status Transaction::Finish(const Commit& commit) {
     ARROW_RETURN_NOT_OK(context.storage().Sync(paths_));
   }
   ARROW_RETURN_NOT_OK(context.CheckCancelled());
+  unlocking_ = {};
   ARROW_ASSIGN_OR_RAISE(LockedTable table, LockedTable::Lock(context, snapshot_.config()));
   const PhaseTimer timer(context, "committing");
   const Status status = Complete(table, commit);
@@ -275,19 +280,24 @@ Status Transaction::Publish(LockedTable& table, std::string_view body) {
 /// What follows a commit, and cannot undo it.
 Status Transaction::FollowUp(LockedTable& table, Index* index, const std::vector<IndexUpdate>& updates) {
   const Context context = table.state.context;
-  ARROW_RETURN_NOT_OK(context.storage().DeleteFolder(MarkerFolder(context, time())));
-  heartbeat_.reset();
-  ARROW_RETURN_NOT_OK(table.Reload());
-  if (index != nullptr) {
-    ARROW_ASSIGN_OR_RAISE(const Snapshot after, OpenSnapshot(table.state));
-    ARROW_RETURN_NOT_OK(index->AfterCommit(SnapshotTable(after), time(), updates));
-  }
-  after_ = table.state;
-  return MaintainMetadataTable(table.state);
+  const auto tidy = [&] {
+    ARROW_RETURN_NOT_OK(context.storage().DeleteFolder(MarkerFolder(context, time())));
+    heartbeat_.reset();
+    return Status::OK();
+  };
+  return Alongside(context, tidy, [&] {
+    ARROW_RETURN_NOT_OK(table.Reload());
+    if (index != nullptr) {
+      ARROW_ASSIGN_OR_RAISE(const Snapshot after, OpenSnapshot(table.state));
+      ARROW_RETURN_NOT_OK(index->AfterCommit(SnapshotTable(after), time(), updates));
+    }
+    after_ = table.state;
+    return MaintainMetadataTable(table.state);
+  });
 }
 
 Status Transaction::Abort() {
-  // The caller's wish to stop must not stop the tidying.
+  // The caller's wish to stop must not stop the tidying. A store still gives each request only one try.
   Context context = snapshot_.context();
   context.options.cancelled = nullptr;
   // These go first, because on a full disk not even the lock can be taken.
@@ -311,7 +321,9 @@ Status Transaction::Abort() {
   }
   // Under the lock, since the next writer may draw the same time or run the same plan.
   heartbeat_.reset();
-  return is_service_ ? Status::OK() : DeleteEmptyPartitions(table->state, partitions_, time()).status();
+  if (is_service_) return Status::OK();
+  const auto touched = std::views::keys(partitions_);
+  return DeleteEmptyPartitions(table->state, {touched.begin(), touched.end()}, time()).status();
 }
 
 /// Leaves the timeline as it was, once the data files are gone.

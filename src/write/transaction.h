@@ -5,9 +5,9 @@
 #include <memory>
 #include <mutex>
 #include <optional>
-#include <set>
 #include <string>
 #include <string_view>
+#include <thread>
 #include <vector>
 
 #include "metadata/metadata_table.h"
@@ -66,7 +66,7 @@ class Transaction {
   std::string token() const { return WriteToken(time(), attempt_.task, attempt_.number); }
   /// Notes that another process has written in a partition for this transaction, and takes over these files.
   void Adopt(const std::string& partition, const std::vector<std::string>& paths) {
-    partitions_.insert(partition);
+    partitions_.try_emplace(partition);
     paths_.insert(paths_.end(), paths.begin(), paths.end());
   }
   /// Ends it as a crash would, for when it has files that it cannot name. The next write rolls it back.
@@ -113,11 +113,11 @@ class Transaction {
   Stage stage_ = Stage::kUnannounced;
   bool is_service_ = false;
   std::unique_ptr<StorageLock> heartbeat_;  ///< Null once there is nothing left to tidy.
+  std::jthread unlocking_;  ///< On a store, gives up the lock of Begin while the first files are read.
   std::optional<TableState> after_;
 
   std::mutex mutex_;
-  std::set<std::string> partitions_;
-  std::map<std::string, Preparation> preparations_;
+  std::map<std::string, Preparation> partitions_;
   std::vector<std::string> paths_;
 };
 

@@ -91,6 +91,12 @@ def test_uuid_keys_and_periods_are_text(table):
     ]
 
 
+def test_a_period_is_its_ordinal_in_a_column_of_integers(table):
+    cowl.write(table, [{"year": 56, "n": 1}], key="year")
+    assert cowl.write(table, pd.DataFrame({"year": pd.PeriodIndex(["2026"], freq="Y"), "n": 2})).updated == 1
+    assert cowl.Table(table).scan().to_arrow().to_pylist() == [{"year": 56, "n": 2}]
+
+
 @pytest.mark.parametrize("fields", [["id"], ["id", "n"]])
 def test_a_uuid_is_found_in_any_form_of_key(table, fields):
     key = uuid.UUID("f81d4fae-7dec-11d0-a765-00a0c91e6bf6")

@@ -2,11 +2,13 @@
 
 import itertools
 import json
+import random
 import re
 import signal
 import subprocess
 import threading
 
+import pyarrow as pa
 import pytest
 from store_helpers import CREATE, HDFS, SLOW_HDFS, finish, on, options, pending, rows, start_upsert
 
@@ -197,6 +199,27 @@ def test_an_upload_that_is_damaged_on_its_way_is_sent_again(cowl, proxy, table):
     cowl.write("upsert", table, rows([0], 2), *options(proxy_url=proxy.url))
     assert ["content-md5" in call.headers for call in proxy.calls if writes_data(call)] == [True, True]
     assert cowl.read(table) == in_order(rows([0], 2) + rows([1]))
+
+
+@pytest.mark.parametrize("mebibytes", [2, 6])
+@pytest.mark.parametrize("trouble", ["damage", "object lock"])
+def test_a_large_upload_needs_an_md5_only_if_the_bucket_asks(cowl, store, proxy, trouble, mebibytes):
+    def is_large(call):
+        return writes_data(call) and len(call.body) > 1 << 20
+
+    def rule(call):
+        if trouble == "object lock" and is_large(call) and "content-md5" not in call.headers:
+            return Answer(400, b"<Error><Code>InvalidRequest</Code></Error>")
+        if trouble == "damage" and call is next(filter(is_large, proxy.calls), None):
+            call.body = call.body[::-1]
+        return call.forward()
+
+    proxy.rule = rule
+    table, data = store.new_path(), pa.table({"id": [1], "noise": [random.randbytes(mebibytes << 20)]})
+    cowl.write("bulk-insert", table, data, "--key=id", *options(proxy_url=proxy.url))
+    has_md5 = ["content-md5" in call.headers for call in proxy.calls if is_large(call)]
+    assert has_md5[:2] == [False, trouble == "object lock"]
+    assert cowl.arrow("read", table).to_pydict() == data.to_pydict()
 
 
 def test_an_archival_between_short_pages_of_the_timeline_hides_no_row(cowl, proxy, table):

@@ -198,6 +198,15 @@ def test_a_write_fetches_no_file_of_a_timeline_twice(cowl, store, proxy):
     assert fetched and len(fetched) == len(set(fetched))
 
 
+def test_a_write_lists_no_more_than_it_needs(cowl, store, proxy):
+    table = store.new_path()
+    cowl.write("upsert", table, rows([0]), *CREATE)
+    cowl.write("upsert", table, rows([1]), *options(proxy_url=proxy.url))
+    assert [str(call) for call in proxy.calls if "max-keys=1&" in call.target] == []
+    # To plan, again if reading the input was slow, and to commit.
+    assert sum(str(call).endswith("/.hoodie/metadata/files/") for call in proxy.calls) <= 3
+
+
 def test_a_servers_certificate_is_checked(cowl, store, proxy, tmp_path):
     make = "req -x509 -newkey rsa:2048 -nodes -keyout key -out cert -subj /CN=test -addext"
     words = [CACHE / "env/bin/openssl", *make.split(), "subjectAltName=IP:127.0.0.1"]

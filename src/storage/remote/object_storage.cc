@@ -80,6 +80,13 @@ Result<FileEntry> ObjectStorage::Stat(const std::string& path) {
   return entry;
 }
 
+Result<bool> ObjectStorage::HasFile(const std::string& path) {
+  ARROW_ASSIGN_OR_RAISE(const std::string key, KeyOf(path));
+  const Status status = HeadObject(key).status();
+  if (status.ok() || Is(status, ErrorKind::kNotFound)) return status.ok();
+  return Exists(path);  // For its better error.
+}
+
 Result<Piece> ObjectStorage::Get(const std::string& path, const std::string& range) {
   ARROW_ASSIGN_OR_RAISE(const std::string key, KeyOf(path));
   ARROW_ASSIGN_OR_RAISE(Reply reply, GetObject(key, range));

@@ -44,6 +44,7 @@ class ObjectStorage : public RemoteStorage {
 
   Result<std::vector<FileEntry>> List(const std::string& folder) final;
   Result<FileEntry> Stat(const std::string& path) final;
+  Result<bool> HasFile(const std::string& path) final;
   Status PutIfAbsent(const std::string& path, std::string_view bytes) final;
   Status Commit(StorageLock& lock, const std::string& path, std::string_view bytes) final;
   Status Put(const std::string& path, std::string_view bytes) final;

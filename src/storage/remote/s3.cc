@@ -1,6 +1,7 @@
 // Amazon S3, and servers that speak its protocol.
 
 #include <algorithm>
+#include <atomic>
 #include <map>
 
 #include "base/errors.h"
@@ -13,6 +14,7 @@ namespace cowl::remote {
 namespace {
 
 constexpr size_t kKeysPerDelete = 1000;
+constexpr size_t kMostBytesWithMd5 = 1 << 20;
 
 /// Whether it can stand between two dots of a host's name.
 bool IsHostLabel(std::string_view text) {
@@ -54,6 +56,19 @@ class S3 final : public ObjectStorage {
         reply.is_transient = true;
       return reply;
     });
+  }
+
+  /// A signature covers the body's SHA-256, and MD5 is three times as slow. So a large body goes without,
+  /// unless the bucket insists, as one with Object Lock does.
+  Result<Reply> PutBytes(const std::string& key, const Pairs& query, const Pairs& headers,
+                         std::string_view bytes) {
+    ARROW_ASSIGN_OR_RAISE(const Credentials credentials, credentials_.Get());
+    if (bytes.size() > kMostBytesWithMd5 && !credentials.id.empty() && !wants_md5_) {
+      ARROW_ASSIGN_OR_RAISE(Reply reply, Call("PUT", key, query, headers, bytes));
+      if (reply.status != 400 || reply.in_doubt) return reply;
+      wants_md5_ = true;
+    }
+    return Call("PUT", key, query, WithMd5(headers, bytes), bytes);
   }
 
  private:
@@ -118,13 +133,13 @@ class S3 final : public ObjectStorage {
 
   Result<Reply> PutObject(const std::string& key, std::string_view bytes,
                           const Condition& condition) override {
-    Pairs headers = WithMd5(EncryptionHeaders(), bytes);
+    Pairs headers = EncryptionHeaders();
     if (condition.wants_absence()) {
       headers.emplace_back("if-none-match", "*");
     } else if (condition.version) {
       headers.emplace_back("if-match", *condition.version);
     }
-    return Call("PUT", key, {}, std::move(headers), bytes);
+    return PutBytes(key, {}, headers, bytes);
   }
 
   Result<Reply> DeleteObject(const std::string& key) override { return Call("DELETE", key); }
@@ -189,6 +204,7 @@ class S3 final : public ObjectStorage {
   CredentialCache credentials_;
   std::mutex region_mutex_;
   std::string region_;
+  std::atomic<bool> wants_md5_ = false;
 };
 
 class S3Upload final : public Upload {
@@ -199,8 +215,7 @@ class S3Upload final : public Upload {
 
   Status Send(int number, int64_t /*offset*/, std::string_view bytes) override {
     ARROW_ASSIGN_OR_RAISE(const Reply reply,
-                          s3_.Call("PUT", key_, {{"partNumber", std::to_string(number)}, {"uploadId", id_}},
-                                   WithMd5({}, bytes), bytes));
+                          s3_.PutBytes(key_, {{"partNumber", std::to_string(number)}, {"uploadId", id_}}, {}, bytes));
     if (!reply.ok()) return s3_.Refusal("write", key_, reply);
     const std::scoped_lock lock(mutex_);
     tags_[number] = reply.Header("etag");
