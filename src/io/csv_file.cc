@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <map>
 #include <utility>
 
 #include <absl/container/flat_hash_set.h>
@@ -14,7 +15,7 @@
 #include "base/parallel.h"
 #include "base/text.h"
 #include "io/csv_layout.h"
-#include "io/encoding.h"
+#include "io/csv_repeats.h"
 #include "io/file_reader.h"
 #include "io/shape.h"
 #include "io/spelling.h"
@@ -43,36 +44,13 @@ struct ParsedBlock {
   std::vector<Bad> bad;
 };
 
-/// Whether the record is the header of a joined file that has the same columns in another order. Another
-/// program may have written it, with other quotes or in another case.
-bool IsReorderedHeader(const CsvParser& parser, const CsvLayout& layout) {
-  const std::vector<std::string>& given = layout.headings;
-  const size_t size = parser.record().size();
-  const size_t slack = (2 * given.size()) + kByteOrderMark.size();
-  if (layout.header.empty() || size > layout.header.size() + slack || size + slack < layout.header.size())
-    return false;
-  const std::string_view last = TrimAll(parser.cells().back().text);
-  const auto is_last = [&](const std::string& heading) {
-    return heading.size() == last.size() && EqualsIgnoreCase(heading, last);
-  };
-  if (std::none_of(given.begin(), given.end(), is_last)) return false;
-  std::vector<std::string> headings;
-  headings.reserve(given.size());
-  for (const std::string& heading : given) headings.push_back(Lower(heading));
-  std::vector<std::string> cells;
-  cells.reserve(parser.cells().size());
-  for (const CsvCell& cell : parser.cells()) cells.push_back(Lower(TrimAll(cell.text)));
-  if (cells.front().starts_with(kByteOrderMark)) cells.front().erase(0, kByteOrderMark.size());
-  if (cells == headings) return false;
-  std::sort(cells.begin(), cells.end());
-  std::sort(headings.begin(), headings.end());
-  return cells == headings;
-}
+/// For each kind that a block has, how many of its lines lie before the first.
+using SeenRepeats = std::map<HeaderRepeat, int64_t>;
 
 class CsvFile final : public TextFile {
  public:
   CsvFile(const Source& source, const ReadRules& rules, CsvLayout layout)
-      : source_(source), rules_(rules), layout_(std::move(layout)) {}
+      : source_(source), rules_(rules), layout_(std::move(layout)), repeats_(layout_) {}
 
   Status Survey(Shape& row);
   char delimiter() const override { return layout_.dialect.delimiter; }
@@ -81,7 +59,8 @@ class CsvFile final : public TextFile {
  private:
   class Reader;
 
-  bool NextRow(CsvParser& parser) const;
+  bool NextRow(CsvParser& parser, SeenRepeats& seen) const;
+  Status Report(HeaderRepeat repeat, const std::string& place) const;
   bool IsWhole(const CsvParser& parser) const;
   std::string ProblemOf(const CsvParser& parser) const;
   Result<std::vector<Shape*>> MatchHeadings(Shape& row) const;
@@ -91,20 +70,40 @@ class CsvFile final : public TextFile {
   const Source& source_;
   const ReadRules& rules_;
   CsvLayout layout_;
+  HeaderRepeats repeats_;
   std::vector<CsvBlock> blocks_;
 };
 
-bool CsvFile::NextRow(CsvParser& parser) const {
+bool CsvFile::NextRow(CsvParser& parser, SeenRepeats& seen) const {
   while (parser.Next()) {
     // Without a key, a row can be all nulls.
     const bool is_gap = parser.is_blank() && parser.problem().empty() &&
                         (!rules_.options.key.empty() || parser.cells().size() != layout_.headings.size());
-    // Files that were joined have a header each.
-    std::string_view record = parser.record();
-    if (record.starts_with(kByteOrderMark)) record.remove_prefix(kByteOrderMark.size());
-    if (!is_gap && !(layout_.headings.size() > 1 && record == layout_.header)) return true;
+    if (is_gap) continue;
+    const HeaderRepeat repeat = repeats_.Judge(parser);
+    if (repeat != HeaderRepeat::kNone) seen.try_emplace(repeat, parser.lines_before());
+    if (repeat == HeaderRepeat::kNone || repeat == HeaderRepeat::kDoubtful) return true;
   }
   return false;
+}
+
+Status CsvFile::Report(HeaderRepeat repeat, const std::string& place) const {
+  // It is no bad row to set aside, since all the rows after it would be misread.
+  if (repeat == HeaderRepeat::kReordered) {
+    return InvalidInput(place,
+                        ": the header comes again with its columns in another order; give the joined "
+                        "files one by one or, if this is a row, --no-header and --skip-lines");
+  }
+  if (repeat == HeaderRepeat::kRespelled) {
+    rules_.Warn("respelled header", place +
+                                        ": the header comes again in another spelling, and is left out; if "
+                                        "this is a row, give --no-header and --skip-lines");
+  } else if (repeat == HeaderRepeat::kDoubtful) {
+    rules_.Warn(
+        "doubtful header",
+        place + ": the only column's name is taken as a value; if files were joined, give them one by one");
+  }
+  return Status::OK();
 }
 
 bool CsvFile::IsWhole(const CsvParser& parser) const {
@@ -155,14 +154,12 @@ Status CsvFile::Survey(Shape& row) {
       offset += blocks_.back().size;
     }
     std::vector<std::vector<Looks>> looks(texts.size(), std::vector<Looks>(shapes.size()));
-    std::vector<int64_t> reordered_at(texts.size(), -1);  // Lines from the start of each block.
+    std::vector<SeenRepeats> repeats(texts.size());
     ARROW_RETURN_NOT_OK(ParallelFor(rules_.options.threads, texts.size(), [&](size_t block) {
       CsvParser parser(std::string_view(*texts[block]), layout_.dialect);
       std::vector<Looks> seen(shapes.size());
-      while (NextRow(parser)) {
+      while (NextRow(parser, repeats[block])) {
         if (!IsWhole(parser)) continue;
-        if (reordered_at[block] < 0 && IsReorderedHeader(parser, layout_))
-          reordered_at[block] = parser.lines_before();
         for (size_t i = 0; i < shapes.size(); ++i)
           seen[i] |= shapes[i]->LookOfCell(parser.cells()[i].text, parser.cells()[i].quoted, seen[i]);
       }
@@ -171,12 +168,8 @@ Status CsvFile::Survey(Shape& row) {
       return Status::OK();
     }));
     for (size_t block = 0; block < texts.size(); ++block) {
-      // It is no bad row to set aside, since all the rows after it would be misread.
-      if (reordered_at[block] >= 0) {
-        return InvalidInput(at_line(line + reordered_at[block]),
-                            ": the header comes again with its columns in another order; give the joined "
-                            "files one by one or, if this is a row, --no-header and --skip-lines");
-      }
+      for (const auto& [repeat, lines_before] : repeats[block])
+        ARROW_RETURN_NOT_OK(Report(repeat, at_line(line + lines_before)));
       blocks_[first + block].first_line = std::exchange(line, line + blocks_[first + block].lines);
       for (size_t i = 0; i < shapes.size(); ++i) shapes[i]->Add(looks[block][i]);
     }
@@ -196,7 +189,8 @@ Result<ParsedBlock> CsvFile::Parse(arrow::io::RandomAccessFile& file, const CsvB
 
   ParsedBlock parsed;
   CsvParser parser(std::string_view(*text), layout_.dialect);
-  while ((parsed.bad.empty() || rules_.bad_rows) && NextRow(parser)) {
+  SeenRepeats reported;
+  while ((parsed.bad.empty() || rules_.bad_rows) && NextRow(parser, reported)) {
     const int64_t line = block.first_line + parser.lines_before();
     if (!IsWhole(parser)) {
       parsed.bad.push_back({line, ProblemOf(parser), std::string(parser.record())});

@@ -200,7 +200,7 @@ Status ReadHeadings(arrow::io::RandomAccessFile& file, const ReadRules& rules, C
     const std::string_view heading = rules.no_header ? "" : TrimAll(parser.cells()[i].text);
     if (!IsUtf8(heading))
       return InvalidInput("the header is not valid UTF-8; --encoding names another encoding");
-    layout.headings.push_back(heading.empty() ? "_c" + std::to_string(i) : std::string(heading));
+    layout.headings.push_back(HeadingOf(heading, i));
   }
   if (rules.no_header) return Status::OK();
   layout.header = parser.record();
@@ -268,6 +268,10 @@ Status FindRows(arrow::io::RandomAccessFile& file, const std::string& name, cons
 }
 
 }  // namespace
+
+std::string HeadingOf(std::string_view cell, size_t column) {
+  return cell.empty() ? "_c" + std::to_string(column) : std::string(cell);
+}
 
 Result<BufferPtr> ReadCsvBlock(arrow::io::RandomAccessFile& file, const CsvLayout& layout, int64_t offset,
                                int64_t bytes) {

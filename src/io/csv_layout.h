@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "io/csv_parser.h"
@@ -20,6 +21,9 @@ struct CsvLayout {
   int64_t begin = 0;
   int64_t end = 0;
 };
+
+/// The heading that a trimmed cell of the header gives its column.
+std::string HeadingOf(std::string_view cell, size_t column);
 
 /// Looks at the start and the end of the file. Errors name it.
 Result<CsvLayout> FindCsvLayout(const Source& source, const ReadRules& rules);

@@ -180,7 +180,41 @@ def test_a_thousand_between_tabs_is_not_taken_for_one(cowl, table):
 
 
 @pytest.mark.parametrize(
-    "header", ["id,name,city", "\ufeffid,name,city", '"id","name","city"', "ID,Name,City"]
+    ("header", "warns"),
+    [
+        ('"id","full name","größe"', False),
+        ('\ufeff"id","full name",größe', False),
+        (" id , full name\t,größe,,", False),
+        ('"id", "full name", "größe"', True),
+        ("'id','full name','größe'", True),
+        ("ID,Full_Name,GRÖßE", True),
+    ],
+)
+def test_a_header_that_comes_again_is_no_row_of_text(cowl, table, header, warns):
+    text = f"id,full name,größe\na,Ann,S\n{header}\nid,full name,M\n"
+    said = cowl.run("upsert", table, "-", "--key", "id", stdin=text).stderr.decode()
+    assert ("line 3: the header comes again" in said) == warns
+    assert [list(row.values()) for row in cowl.read(table)] == [["a", "Ann", "S"], ["id", "full name", "M"]]
+
+
+def test_a_header_with_an_empty_heading_comes_again(cowl, table):
+    rows = upsert(cowl, table, ',id\nx,a\n"","id"\ny,b\n')
+    assert rows == [{"_c0": "x", "id": "a"}, {"_c0": "y", "id": "b"}]
+
+
+def test_the_name_of_the_only_column_may_be_a_value(cowl, table):
+    done = cowl.run("upsert", table, "-", "--key", "id", stdin="id\na\n\ufeffid\nID\n")
+    assert b"line 4: the only column's name" in done.stderr
+    assert cowl.read(table) == [{"id": "ID"}, {"id": "a"}]
+
+
+def test_a_negative_number_is_not_its_heading(cowl, table):
+    assert upsert(cowl, table, "id,1\nid,-1\n") == [{"id": "id", "_1": -1}]
+
+
+@pytest.mark.parametrize(
+    "header",
+    ["id,name,city", "\ufeffid,name,city", '"id","name","city"', "ID,Name,City", "'id', 'name', 'city'"],
 )
 def test_joined_files_with_their_columns_in_other_orders(cowl, table, tmp_path, header):
     cowl("create", table, "--schema", "id int, city string, name string", "--key", "id")
