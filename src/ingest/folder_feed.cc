@@ -162,6 +162,7 @@ class FolderFeed final : public Feed {
     if (set->schema()->num_fields() == 0) return Changes();
     if (setup_.options.format == MessageFormat::kAuto && AreEvents(set->schema()->fields()))
       return ReadEvents(files, table);
+    if (setup_.options.transform.empty()) ARROW_RETURN_NOT_OK(set->RefuseWrappers());
     return Changes{.open = [set] { return set->Read(); }};
   }
 

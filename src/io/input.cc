@@ -292,6 +292,11 @@ Result<std::shared_ptr<const InputSet>> InputSet::Survey(std::vector<ListedFile>
   return set;
 }
 
+Status InputSet::RefuseWrappers() const {
+  for (const File& file : files_) ARROW_RETURN_NOT_OK(file.shape.RefuseWrapper(file.source.name()));
+  return Status::OK();
+}
+
 Input InputSet::Read() const {
   const std::string first = files_.empty() ? "the input" : files_.front().source.name();
   const auto places =
@@ -323,6 +328,7 @@ Result<Input> OpenInput(const std::vector<std::string>& paths, const InputOption
     ARROW_ASSIGN_OR_RAISE(rules.bad_rows, BadRowLog::Open(options.bad_rows, /*append=*/false));
   }
   ARROW_ASSIGN_OR_RAISE(const auto set, InputSet::Survey(std::move(files), std::move(rules)));
+  ARROW_RETURN_NOT_OK(set->RefuseWrappers());
   return set->Read();
 }
 

@@ -22,6 +22,8 @@ class InputSet : public std::enable_shared_from_this<InputSet> {
   static Result<std::shared_ptr<const InputSet>> Survey(std::vector<ListedFile> files, ReadRules rules);
 
   const SchemaPtr& schema() const { return schema_; }
+  /// For rows that go to a table as they are. A query can unwrap them itself.
+  Status RefuseWrappers() const;
   Input Read() const;
 
  private:

@@ -175,7 +175,8 @@ bool JsonParser::Take(char c) {
 Status JsonParser::PastLimit(int depth) {
   if (depth > kDeepestNesting)
     return InvalidInput("the JSON is nested more deeply than the limit of ", kDeepestNesting);
-  return InvalidInput("the row has more values than the limit of ", kMostValuesInRow);
+  return InvalidInput("the row has more values than the limit of ", kMostValuesInRow,
+                      "; does one object wrap all the rows?");
 }
 
 Status JsonParser::Expected(std::string_view what) const {

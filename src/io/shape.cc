@@ -97,6 +97,7 @@ Status Shape::Observe(const JsonValue& value) {
   if (known_ && !arrow::is_nested(known_->id())) return Status::OK();
   const bool has_members = value.kind == Kind::kObject && !Is(known_, arrow::Type::MAP);
   seen_ |= has_members ? look::kObject : look::kList;
+  objects_ += has_members ? 1 : 0;
   if (!has_members && !element_) element_ = std::make_unique<Shape>(*rules_, ElementType(known_));
   size_t next = 0;
   for (const auto* item = value.first(); item != value.after(); item = item->after(), ++next) {
@@ -151,6 +152,39 @@ void Shape::FindLeaves(const std::string& path, Leaves& leaves) {
     if (!IsLeftOut(*member)) member->FindLeaves(path.empty() ? name : path + "." + name, leaves);
   }
   if (!element_ && members_.empty()) leaves.emplace_back(path, this);
+}
+
+std::string Shape::FindList(const std::function<bool(const Shape&)>& test) const {
+  for (const auto& [name, member] : members_) {
+    if (member->known_) continue;
+    if (const Shape* item = member->element(); item != nullptr && item->objects_ > 0 && test(*item))
+      return name;
+    if (const std::string inner = member->FindList(test); !inner.empty()) return name + "." + inner;
+  }
+  return "";
+}
+
+Status Shape::RefuseWrapper(const std::string& file) const {
+  const InputOptions& options = rules_->options;
+  // A row shows itself by having all of the key or, without one, any of the table's columns.
+  std::vector<std::string> missing;
+  for (const auto& key : options.key) missing.emplace_back(Split(key, '.').front());
+  if (options.key.empty() && options.schema) missing = options.schema->field_names();
+  const size_t found = std::erase_if(missing, [&](const std::string& name) { return Find(name) != nullptr; });
+  if (found > 0 && options.key.empty()) return Status::OK();
+  // With no names to go by, only a file of one object is suspect.
+  const bool has_names = found > 0 || !missing.empty();
+  const std::string list = FindList([&](const Shape& item) {
+    const auto is_there = [&](const std::string& name) { return item.Find(name) != nullptr; };
+    return has_names ? std::ranges::any_of(missing, is_there) : objects_ == 1;
+  });
+  if (list.empty()) return Status::OK();
+  const std::string message = file + ": the rows seem to be wrapped in an object, as its array " +
+                              Quoted(list) + "; give that array alone, as `jq ." + list + "` prints it" +
+                              (has_names ? "" : ", or declare it with --schema if it is a column");
+  if (has_names || members_.size() == 1) return InvalidInput(message);
+  rules_->Warn("wrapper", message + "; the file is taken as one row");
+  return Status::OK();
 }
 
 int64_t Shape::CountNewColumns() const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -35,6 +36,8 @@ class Shape {
 
   /// Ends the survey of one file's rows, and decides how each column is spelled. JSON has no delimiter.
   void Settle(const std::string& file, char delimiter);
+  /// Of one file's rows. Refuses JSON such as {"data": [...]}, whose rows are one array's objects.
+  Status RefuseWrapper(const std::string& file) const;
   /// Takes in what another file has shown.
   Status Merge(const Shape& other);
 
@@ -53,6 +56,8 @@ class Shape {
 
   void KeepSpelling(std::string_view dotted_name);
   void FindLeaves(const std::string& path, Leaves& leaves);
+  /// The path of a list of objects that pass `test`, or "". It is new to the table, and in no other list.
+  std::string FindList(const std::function<bool(const Shape&)>& test) const;
   bool IsNumeric() const;
   void SettleNumbers(const std::string& place, Looks file, char delimiter);
   void SettleDates(const std::string& place);
@@ -66,6 +71,7 @@ class Shape {
   TypePtr known_;
   Looks settled_ = 0;  ///< With any of these seen, further values tell nothing of the type or the spelling.
   Looks seen_ = 0;
+  int64_t objects_ = 0;
   Looks wider_ = 0;             ///< The values that the known type may be too narrow for; kQuoted is text.
   bool keep_spelling_ = false;  ///< Rules out the types in which two spellings are one value.
   bool may_become_text_ = false;

@@ -185,7 +185,7 @@ std::shared_ptr<Spool> MakeSpool() { return std::make_shared<Spool>(); }
 
 Status RowTooLong() {
   return InvalidInput("the row is longer than the limit of ", kLongestRow >> 20,
-                      " MiB; is a quote left open?");
+                      " MiB; is a quote left open, or does one JSON object wrap all the rows?");
 }
 
 Status SystemError(std::string_view action) {

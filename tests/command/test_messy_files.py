@@ -229,6 +229,50 @@ def test_a_row_that_only_looks_like_such_a_header(cowl, table):
     assert upsert(cowl, table, "id,v\nv,id\n", *flags) == [{"id": "v", "v": "id"}]
 
 
+WRAPPED = [{"id": 1}, {"id": 2}]
+
+
+@pytest.mark.parametrize(
+    ("objects", "path", "flags"),
+    [
+        ([{"data": WRAPPED}], "data", ["--key", "id"]),
+        ([{"data": WRAPPED}], "data", ["--type", "cow"]),
+        ([{"data": WRAPPED}], "data", ["--schema", "id int", "--ignore-extra"]),
+        ([{"page": n, "errors": [{"code": 1}], "rows": WRAPPED} for n in (1, 2)], "rows", ["--key", "id"]),
+        ([{"reply": {"items": WRAPPED}}], "reply.items", ["--schema", "id int", "--key", "id"]),
+    ],
+)
+def test_json_that_wraps_its_rows_is_refused(cowl, table, tmp_path, objects, path, flags):
+    said = cowl.fails("insert", table, "-", *flags, "--bad-rows", tmp_path / "bad", stdin=objects)
+    assert "wrapped" in said and f"`jq .{path}`" in said
+    cowl.write("insert", table, json.dumps(WRAPPED, indent=2), *flags)
+    assert cowl.read(table) == WRAPPED
+
+
+@pytest.mark.parametrize(
+    ("rows", "flags", "warns"),
+    [
+        ([{"data": WRAPPED}], ["--schema", "data array<struct<id: int>>"], False),
+        ([{"data": WRAPPED}] * 2, ["--type", "cow"], False),
+        ([{"id": 7, "data": WRAPPED}], ["--key", "id"], False),
+        ([{"id": 7, "data": WRAPPED}], ["--type", "cow"], True),
+    ],
+)
+def test_an_array_of_objects_may_be_a_column(cowl, table, rows, flags, warns):
+    assert (b"wrapped" in cowl.run("insert", table, "-", *flags, stdin=rows).stderr) == warns
+    assert cowl.read(table) == rows
+
+
+def test_a_query_can_unwrap_rows(cowl, table, tmp_path):
+    (inbox := tmp_path / "inbox").mkdir()
+    (inbox / "a.json").write_text(json.dumps({"data": WRAPPED}))
+    assert in_order(cowl.rows("sql", "-c", f"select inline(data) from json.`{inbox}/a.json`")) == WRAPPED
+    ingest = ["ingest", table, "--from", inbox, "--key", "id", "--once"]
+    assert "wrapped" in cowl.fails(*ingest)
+    cowl(*ingest, "--transform", "select inline(data) from source")
+    assert cowl.read(table) == WRAPPED
+
+
 def test_one_stray_comma_does_not_turn_points_into_thousands(cowl, table):
     text = 'id,v\n1,1.234\n2,"12,5"\n'
     assert "--decimal" in cowl.fails(
