@@ -59,11 +59,12 @@ class SqlCommand final : public Command {
     if (!texts_.empty() && !file_.empty()) return UsageError("give either -c or -f");
     ARROW_ASSIGN_OR_RAISE(options_, output_.Options());
     if (warehouse_.empty()) warehouse_ = FromEnvironment("COWL_WAREHOUSE", "warehouse");
-    const Settings storage_options = console.open_options().storage_options;
-    ARROW_ASSIGN_OR_RAISE(auto catalog, metastore_.empty()
-                                            ? Catalog::OpenWarehouse(warehouse_, storage_options)
-                                            : Catalog::OpenMetastore(metastore_, storage_options));
-    SqlSession session(std::move(catalog), console.open_options());
+    const OpenOptions open = console.open_options();
+    ARROW_ASSIGN_OR_RAISE(auto catalog,
+                          metastore_.empty()
+                              ? Catalog::OpenWarehouse(warehouse_, open.storage_options, open.cancelled)
+                              : Catalog::OpenMetastore(metastore_, open.storage_options, open.cancelled));
+    SqlSession session(std::move(catalog), open);
     if (texts_.empty() && file_.empty() && isatty(STDIN_FILENO) != 0) return Shell(console, session);
     if (texts_.empty()) {
       ARROW_ASSIGN_OR_RAISE(texts_.emplace_back(), ReadScript(file_.empty() ? "-" : file_));

@@ -22,8 +22,8 @@ Session OpenSession(const nb::dict& place, const nb::dict& options) {
   const OpenOptions open = ReadOpenOptions(options, caller);
   auto catalog = caller->Run(
       [&] {
-        return metastore.empty() ? Catalog::OpenWarehouse(warehouse, open.storage_options)
-                                 : Catalog::OpenMetastore(metastore, open.storage_options);
+        return metastore.empty() ? Catalog::OpenWarehouse(warehouse, open.storage_options, open.cancelled)
+                                 : Catalog::OpenMetastore(metastore, open.storage_options, open.cancelled);
       },
       Caller::Effect::kReads);
   return {caller, SqlSession(std::move(catalog), open)};

@@ -42,6 +42,14 @@ class Catalog {
   /// A Hive metastore: `thrift://host:port`, or several of those with commas between. Connects at first use.
   static Result<std::shared_ptr<Catalog>> OpenMetastore(const std::string& uris,
                                                         const Settings& storage_options = {});
+  /// With these, `cancelled` ends the waits for a store and for the warehouse's lock. It is as in
+  /// OpenOptions.
+  static Result<std::shared_ptr<Catalog>> OpenWarehouse(const std::string& folder,
+                                                        const Settings& storage_options,
+                                                        std::function<bool()> cancelled);
+  static Result<std::shared_ptr<Catalog>> OpenMetastore(const std::string& uris,
+                                                        const Settings& storage_options,
+                                                        std::function<bool()> cancelled);
 
   virtual ~Catalog() = default;
 

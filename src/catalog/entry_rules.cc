@@ -108,9 +108,9 @@ bool IsInside(std::string_view path, std::string_view folder) {
          (folder.ends_with('/') || path[folder.size()] == '/');
 }
 
-Result<std::string> ClaimFolder(const std::string& parent, const std::string& name,
-                                const Settings& storage_options, const std::vector<std::string>& taken) {
-  ARROW_ASSIGN_OR_RAISE(const auto storage, OpenStorage(parent, storage_options));
+Result<std::string> ClaimFolder(const std::string& parent, const std::string& name, const OpenOptions& open,
+                                const std::vector<std::string>& taken) {
+  ARROW_ASSIGN_OR_RAISE(const auto storage, OpenStorage(parent, open.storage_options, open.cancelled));
   for (int number = 1;; ++number) {
     std::string folder = JoinPath(parent, number == 1 ? name : name + "-" + std::to_string(number));
     if (std::ranges::find(taken, folder) != taken.end()) continue;
@@ -120,14 +120,14 @@ Result<std::string> ClaimFolder(const std::string& parent, const std::string& na
   }
 }
 
-Status DeleteClaimedFolder(const std::string& folder, const Settings& storage_options) {
-  ARROW_ASSIGN_OR_RAISE(const auto storage, OpenStorage(folder, storage_options));
+Status DeleteClaimedFolder(const std::string& folder, const OpenOptions& open) {
+  ARROW_ASSIGN_OR_RAISE(const auto storage, OpenStorage(folder, open.storage_options, open.cancelled));
   return storage->DeleteFolder(folder);
 }
 
-Status CheckDeletable(const std::string& location, const Settings& storage_options) {
+Status CheckDeletable(const std::string& location, const OpenOptions& open) {
   if (IsRemote(location)) {
-    ARROW_ASSIGN_OR_RAISE(const auto storage, OpenStorage(location, storage_options));
+    ARROW_ASSIGN_OR_RAISE(const auto storage, OpenStorage(location, open.storage_options, open.cancelled));
     return CheckDeletableInStore(*storage, location);
   }
   namespace fs = std::filesystem;
@@ -142,8 +142,8 @@ Status CheckDeletable(const std::string& location, const Settings& storage_optio
   return Status::IOError("cannot list ", location, ": ", error.message());
 }
 
-Status DeleteTableFiles(const std::string& location, const Settings& storage_options) {
-  ARROW_ASSIGN_OR_RAISE(const auto storage, OpenStorage(location, storage_options));
+Status DeleteTableFiles(const std::string& location, const OpenOptions& open) {
+  ARROW_ASSIGN_OR_RAISE(const auto storage, OpenStorage(location, open.storage_options, open.cancelled));
   ARROW_ASSIGN_OR_RAISE(const bool is_table, storage->Exists(JoinPath(location, ".hoodie")));
   if (!is_table) return Status::OK();
   // This goes first, so that a folder that is half deleted cannot be opened as a table.

@@ -37,12 +37,12 @@ bool IsInside(std::string_view path, std::string_view folder);
 
 /// Makes an empty folder in `parent` that did not exist before and is not among `taken`: `name` if it can,
 /// or else `name-2`, `name-3` and so on. Of several processes, each gets its own.
-Result<std::string> ClaimFolder(const std::string& parent, const std::string& name,
-                                const Settings& storage_options, const std::vector<std::string>& taken = {});
-Status DeleteClaimedFolder(const std::string& folder, const Settings& storage_options);
+Result<std::string> ClaimFolder(const std::string& parent, const std::string& name, const OpenOptions& open,
+                                const std::vector<std::string>& taken = {});
+Status DeleteClaimedFolder(const std::string& folder, const OpenOptions& open);
 /// Refuses a table's folder that also holds another table.
-Status CheckDeletable(const std::string& location, const Settings& storage_options);
+Status CheckDeletable(const std::string& location, const OpenOptions& open);
 /// Deletes a table's folder. One that holds no Hudi table is left alone.
-Status DeleteTableFiles(const std::string& location, const Settings& storage_options);
+Status DeleteTableFiles(const std::string& location, const OpenOptions& open);
 
 }  // namespace cowl

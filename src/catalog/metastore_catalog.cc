@@ -29,8 +29,8 @@ Result<SyncSettings> DeclaredSettings(const TableInfo& info) {
 
 class MetastoreCatalog final : public Catalog {
  public:
-  MetastoreCatalog(MetastoreClient client, Settings storage_options)
-      : client_(std::move(client)), storage_options_(std::move(storage_options)) {}
+  MetastoreCatalog(MetastoreClient client, OpenOptions open)
+      : client_(std::move(client)), open_(std::move(open)) {}
 
   Result<std::vector<std::string>> Databases() override {
     ARROW_ASSIGN_OR_RAISE(std::vector<std::string> names, client_.Databases());
@@ -83,11 +83,11 @@ class MetastoreCatalog final : public Catalog {
 
     ARROW_ASSIGN_OR_RAISE(std::string location, ResolvePath(managed ? database.location : wanted.location));
     if (managed) {
-      ARROW_ASSIGN_OR_RAISE(location, ClaimFolder(location, name.table, storage_options_));
+      ARROW_ASSIGN_OR_RAISE(location, ClaimFolder(location, name.table, open_));
     }
     Status status = MakeAndAdd(std::move(entry), location, make);
     if (!status.ok() && managed && !Is(status, ErrorKind::kOutcomeUnknown)) {
-      status &= DeleteClaimedFolder(location, storage_options_);
+      status &= DeleteClaimedFolder(location, open_);
     }
     return status;
   }
@@ -121,8 +121,7 @@ class MetastoreCatalog final : public Catalog {
     // The server moves a managed table's folder, and does not know of the other places that name it.
     ARROW_ASSIGN_OR_RAISE(const CatalogEntry renamed, Get(name));
     if (renamed.location == table.location) return Status::OK();
-    ARROW_ASSIGN_OR_RAISE(const Table moved,
-                          Table::Open(renamed.location, {.storage_options = storage_options_}));
+    ARROW_ASSIGN_OR_RAISE(const Table moved, Table::Open(renamed.location, open_));
     return Refresh(name, moved);
   }
 
@@ -130,13 +129,13 @@ class MetastoreCatalog final : public Catalog {
     ARROW_ASSIGN_OR_RAISE(const CatalogEntry table, Get(name));
     if (table.is_view || !(table.managed || purge)) return client_.DropTable(table.name);
     ARROW_ASSIGN_OR_RAISE(const std::string folder, ResolvePath(table.location));
-    ARROW_RETURN_NOT_OK(CheckDeletable(folder, storage_options_));
+    ARROW_RETURN_NOT_OK(CheckDeletable(folder, open_));
     ARROW_ASSIGN_OR_RAISE(const std::vector<std::string_view> suffixes, SuffixesOfViews(table));
     for (const std::string_view suffix : suffixes) {
       ARROW_RETURN_NOT_OK(client_.DropTable(WithSuffix(table.name, suffix)));
     }
     ARROW_RETURN_NOT_OK(client_.DropTable(table.name));
-    return DeleteTableFiles(folder, storage_options_);
+    return DeleteTableFiles(folder, open_);
   }
 
   Status Refresh(const TableName& name, const Table& table) override {
@@ -245,15 +244,22 @@ class MetastoreCatalog final : public Catalog {
   }
 
   MetastoreClient client_;
-  Settings storage_options_;
+  OpenOptions open_;
 };
 
 }  // namespace
 
 Result<std::shared_ptr<Catalog>> Catalog::OpenMetastore(const std::string& uris,
                                                         const Settings& storage_options) {
+  return OpenMetastore(uris, storage_options, nullptr);
+}
+
+Result<std::shared_ptr<Catalog>> Catalog::OpenMetastore(const std::string& uris,
+                                                        const Settings& storage_options,
+                                                        std::function<bool()> cancelled) {
   ARROW_ASSIGN_OR_RAISE(MetastoreClient client, MetastoreClient::Make(uris));
-  return std::make_shared<MetastoreCatalog>(std::move(client), storage_options);
+  return std::make_shared<MetastoreCatalog>(
+      std::move(client), OpenOptions{.cancelled = std::move(cancelled), .storage_options = storage_options});
 }
 
 }  // namespace cowl

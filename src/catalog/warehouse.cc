@@ -22,6 +22,8 @@ constexpr std::string_view kCatalogFile = ".cowl/catalog.json";
 constexpr std::string_view kLockFile = ".cowl/lock";
 constexpr int kFileVersion = 1;
 constexpr std::chrono::seconds kLockWait{60};
+/// How soon a wait for the lock notices that it has been cancelled.
+constexpr std::chrono::milliseconds kLockSlice{250};
 
 struct Contents {
   Status CheckDatabase(const std::string& database) const {
@@ -64,13 +66,13 @@ struct Contents {
   }
 
   /// Adds the table's folder to `doomed` if its files are to go too.
-  Status Remove(const CatalogEntry& table, bool purge, const Settings& storage_options,
+  Status Remove(const CatalogEntry& table, bool purge, const OpenOptions& open,
                 std::vector<std::string>& doomed) {
     tables.erase(table.name);
     if (table.is_view || !(table.managed || purge)) return Status::OK();
     std::erase_if(tables, [&](const auto& other) { return IsViewOf(other.second, table); });
     doomed.push_back(table.location);
-    return CheckDeletable(table.location, storage_options);
+    return CheckDeletable(table.location, open);
   }
 
   std::set<std::string> databases{std::string(kDefaultDatabase)};
@@ -128,10 +130,8 @@ Result<bool> NeedsViews(const Table& table) {
 
 class Warehouse final : public Catalog {
  public:
-  Warehouse(std::string folder, std::shared_ptr<Storage> storage, Settings storage_options)
-      : folder_(std::move(folder)),
-        storage_(std::move(storage)),
-        storage_options_(std::move(storage_options)) {}
+  Warehouse(std::string folder, std::shared_ptr<Storage> storage, OpenOptions open)
+      : folder_(std::move(folder)), storage_(std::move(storage)), open_(std::move(open)) {}
 
   Result<std::vector<std::string>> Databases() override {
     ARROW_ASSIGN_OR_RAISE(const Contents contents, Load());
@@ -153,7 +153,7 @@ class Warehouse final : public Catalog {
       for (const std::string& table : tables) {
         // A view may have gone with its table.
         const Result<CatalogEntry> entry = contents.Get({name, table});
-        if (entry.ok()) ARROW_RETURN_NOT_OK(contents.Remove(*entry, false, storage_options_, doomed));
+        if (entry.ok()) ARROW_RETURN_NOT_OK(contents.Remove(*entry, false, open_, doomed));
       }
       contents.databases.erase(name);
       return Status::OK();
@@ -227,7 +227,7 @@ class Warehouse final : public Catalog {
   Status Drop(const TableName& name, bool purge) override {
     return ChangeAndDelete([&](Contents& contents, std::vector<std::string>& doomed) -> Status {
       ARROW_ASSIGN_OR_RAISE(const CatalogEntry table, contents.Get(Normalized(name)));
-      return contents.Remove(table, purge, storage_options_, doomed);
+      return contents.Remove(table, purge, open_, doomed);
     });
   }
 
@@ -255,12 +255,20 @@ class Warehouse final : public Catalog {
     return At(path, Parse(std::string_view(**bytes), folder_));
   }
 
+  Result<std::unique_ptr<StorageLock>> Lock() const {
+    for (std::chrono::milliseconds left = kLockWait;; left -= kLockSlice) {
+      auto lock = storage_->Lock(JoinPath(folder_, kLockFile), kLockSlice);
+      if (!Is(lock.status(), ErrorKind::kConflict) || left <= kLockSlice) return lock;
+      if (open_.cancelled && open_.cancelled()) return Status::Cancelled("interrupted");
+    }
+  }
+
   /// Stores the edited contents, unless `edit` fails.
   Status Change(const std::function<Status(Contents&)>& edit) const {
     // A first change that fails must not leave a folder behind for its lock.
     ARROW_ASSIGN_OR_RAISE(const bool exists, storage_->Exists(JoinPath(folder_, kCatalogFile)));
     if (Contents empty; !exists) ARROW_RETURN_NOT_OK(edit(empty));
-    ARROW_ASSIGN_OR_RAISE(const auto lock, storage_->Lock(JoinPath(folder_, kLockFile), kLockWait));
+    ARROW_ASSIGN_OR_RAISE(const auto lock, Lock());
     ARROW_ASSIGN_OR_RAISE(Contents contents, Load());
     ARROW_RETURN_NOT_OK(edit(contents));
     ARROW_ASSIGN_OR_RAISE(const std::string text, Serialize(contents, folder_));
@@ -272,8 +280,7 @@ class Warehouse final : public Catalog {
   Status ChangeAndDelete(const std::function<Status(Contents&, std::vector<std::string>&)>& edit) const {
     std::vector<std::string> doomed;
     ARROW_RETURN_NOT_OK(Change([&](Contents& contents) { return edit(contents, doomed); }));
-    for (const std::string& location : doomed)
-      ARROW_RETURN_NOT_OK(DeleteTableFiles(location, storage_options_));
+    for (const std::string& location : doomed) ARROW_RETURN_NOT_OK(DeleteTableFiles(location, open_));
     return Status::OK();
   }
 
@@ -283,7 +290,7 @@ class Warehouse final : public Catalog {
     taken.reserve(contents.tables.size());
     for (const auto& [other, entry] : contents.tables) taken.push_back(entry.location);
     return ClaimFolder(name.database == kDefaultDatabase ? folder_ : JoinPath(folder_, name.database + ".db"),
-                       name.table, storage_options_, taken);
+                       name.table, open_, taken);
   }
 
   Status MakeAndAdd(const CatalogEntry& entry, const MakeTable& make) const {
@@ -299,16 +306,24 @@ class Warehouse final : public Catalog {
 
   std::string folder_;
   std::shared_ptr<Storage> storage_;
-  Settings storage_options_;
+  OpenOptions open_;
 };
 
 }  // namespace
 
 Result<std::shared_ptr<Catalog>> Catalog::OpenWarehouse(const std::string& folder,
                                                         const Settings& storage_options) {
+  return OpenWarehouse(folder, storage_options, nullptr);
+}
+
+Result<std::shared_ptr<Catalog>> Catalog::OpenWarehouse(const std::string& folder,
+                                                        const Settings& storage_options,
+                                                        std::function<bool()> cancelled) {
   ARROW_ASSIGN_OR_RAISE(std::string path, At("the warehouse", ResolvePath(folder)));
-  ARROW_ASSIGN_OR_RAISE(auto storage, OpenStorage(path, storage_options));
-  return std::make_shared<Warehouse>(std::move(path), std::move(storage), storage_options);
+  ARROW_ASSIGN_OR_RAISE(auto storage, OpenStorage(path, storage_options, cancelled));
+  return std::make_shared<Warehouse>(
+      std::move(path), std::move(storage),
+      OpenOptions{.cancelled = std::move(cancelled), .storage_options = storage_options});
 }
 
 }  // namespace cowl

@@ -46,7 +46,8 @@ Result<std::unique_ptr<Feed>> OpenFeed(const Setup& setup, const std::string& ta
   if (setup.options.from_latest || setup.options.accept_gaps)
     return InvalidInput("--from-latest and --accept-gaps are for Kafka");
   ARROW_ASSIGN_OR_RAISE(const bool is_table,
-                        Table::Exists(source, {.storage_options = setup.open.storage_options}));
+                        Table::Exists(source, {.cancelled = setup.open.cancelled,
+                                               .storage_options = setup.open.storage_options}));
   return is_table ? OpenTableFeed(setup, table_path) : OpenFolderFeed(setup, table_path);
 }
 

@@ -93,8 +93,8 @@ Result<Rows> Mirror::Transform(const Rows& rows) {
     OpenOptions open = setup_.open;
     open.threads = 1;
     open.settings.clear();
-    ARROW_ASSIGN_OR_RAISE(
-        auto catalog, Catalog::OpenWarehouse(JoinPath(path_, ".hoodie/no-warehouse"), open.storage_options));
+    ARROW_ASSIGN_OR_RAISE(auto catalog, Catalog::OpenWarehouse(JoinPath(path_, ".hoodie/no-warehouse"),
+                                                               open.storage_options, open.cancelled));
     sql_.emplace(std::move(catalog), std::move(open));
   }
   ARROW_ASSIGN_OR_RAISE(const auto batches, rows->ToRecordBatches());

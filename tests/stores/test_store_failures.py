@@ -166,7 +166,15 @@ def test_ctrl_c_ends_the_wait_for_a_server(cowl, proxy, table, trouble):
     assert cowl.read(table) == rows([0, 1]) and pending(cowl, table) == []
 
 
-def test_ctrl_c_ends_the_wait_for_an_input_file(store, proxy, tmp_path):
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["upsert", "{table}", "{remote}/rows.csv", "--key=id"],
+        ["sql", "--warehouse={remote}", "-c", "show tables"],
+    ],
+    ids=["input file", "warehouse"],
+)
+def test_ctrl_c_ends_the_wait_for_what_is_no_table(store, proxy, tmp_path, words):
     reached = threading.Event()
 
     def rule(_call):
@@ -175,7 +183,7 @@ def test_ctrl_c_ends_the_wait_for_an_input_file(store, proxy, tmp_path):
 
     proxy.rule = rule
     flags = options(proxy_url=proxy.url, max_retries=100)
-    command = [BINARY, "upsert", tmp_path / "t", f"{store.new_path()}/rows.csv", "--key=id", *flags]
+    command = [BINARY, *(w.format(table=tmp_path / "t", remote=store.new_path()) for w in words), *flags]
     with subprocess.Popen(command, stderr=subprocess.DEVNULL) as writer:
         try:
             assert reached.wait(120)

@@ -13,6 +13,7 @@
 
 #include "base/errors.h"
 #include "base/text.h"
+#include "storage/storage.h"
 
 namespace cowl {
 namespace {
@@ -200,6 +201,17 @@ TEST_F(CatalogTest, AFolderThatHoldsAnotherTableIsNotDeleted) {
   EXPECT_THAT(catalog_->Drop({db_, "outer"}, true), Fails(ErrorKind::kInvalidInput));
   EXPECT_THAT(Tables(), ElementsAre("inner", "outer"));
   EXPECT_TRUE(Table::Exists(folder_ / "outer/inner").ValueOrDie());
+}
+
+TEST(Warehouse, CancellingEndsTheWaitForItsLock) {
+  const fs::path folder = fs::temp_directory_path() / RandomUuid();
+  const std::shared_ptr<Catalog> catalog =
+      Catalog::OpenWarehouse(folder, {}, [] { return true; }).ValueOrDie();
+  auto lock = LocalStorage()->Lock(folder / ".cowl/lock", std::chrono::seconds(1)).ValueOrDie();
+  EXPECT_THAT(catalog->CreateDatabase("sales"), Fails(ErrorKind::kCancelled));
+  lock.reset();
+  EXPECT_THAT(catalog->Databases().ValueOrDie(), ElementsAre("default"));
+  fs::remove_all(folder);
 }
 
 TEST(Warehouse, ReadingWritesNothing) {
