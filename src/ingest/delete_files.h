@@ -22,8 +22,9 @@ class DeleteFiles {
  public:
   DeleteFiles(Storage& storage, std::string folder) : storage_(storage), folder_(std::move(folder)) {}
 
-  /// Durable. `latest` is the greatest position in the list.
-  Status Add(std::string list, int64_t latest);
+  /// Durable. `latest` is the greatest position in the list. Files are joined as far as `memory_limit`
+  /// allows.
+  Status Add(std::string list, int64_t latest, int64_t memory_limit);
   /// Visits at least the deletes that come after `position`, and may visit some twice.
   Status Visit(int64_t position, const DeleteVisitor& visit) const;
 

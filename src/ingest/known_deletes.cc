@@ -163,7 +163,7 @@ Result<std::string> KnownDeletes::Save() {
   }
   if (recent_.size() > kMostRecentDeletes) {
     if (folder_.empty()) folder_ = RandomUuid();
-    ARROW_RETURN_NOT_OK(files().Add(list.Finish(), latest));
+    ARROW_RETURN_NOT_OK(files().Add(list.Finish(), latest, table_->options.memory_limit));
     latest_filed_ = std::max(latest_filed_, latest);
     recent_.clear();
   }

@@ -2,6 +2,7 @@ import base64
 import hashlib
 import json
 import os
+import shutil
 import signal
 import uuid
 
@@ -178,6 +179,10 @@ def test_no_delete_is_forgotten(cowl, table, inbox, ingest):
     )
     assert ingest(inbox)["ignored"] == 11_000
     assert without_position(cowl.read(table)) == [{"id": -1}, {"id": 5}, {"id": 11_000}]
+
+    shutil.rmtree(table / ".hoodie/.aux/cowl/deletes")
+    drop(inbox, postgres("u", {"id": 7}, 1))
+    assert ingest(inbox)["inserted"] == 1
 
 
 @pytest.mark.parametrize("flags", [["--type", "mor", "--commit-size", "1"], ["--type", "cow"]])
