@@ -3,6 +3,7 @@
 import pytest
 
 from harness import corpus, in_order
+from harness.spark import SparkError
 
 IN_EVERY_RUN = {"java_v9_mor_compaction", "java_v6_cow_metadata_indexes"}
 # Spark's data source cannot read HFile tables.
@@ -39,6 +40,9 @@ NEED_THE_NEWEST_RELEASE = {
 }
 # Why an upsert is refused, which leaves inserts.
 APPEND_ONLY = {"java_v8_cow_auto_keys": "no key"}
+# Spark's own SQL has turned this table's partition column from a long into a string, which Java's key
+# generator does not take for a number of milliseconds. So Java cannot write to it, with or without Cowl.
+JAVA_CANNOT_WRITE = {"cow_v9_timebasedkeygen_epochmillis": "Missing input ?formatter"}
 
 
 def newer(row, info, number):
@@ -89,6 +93,11 @@ def test_java_carries_on_after_cowl(cowl, sparks, tmp_path, name):
     assert spark.read(table, options) == cowl.read(table) == in_order([*kept, added])
 
     again = newer(added, info, 2)
+    if name in JAVA_CANNOT_WRITE:
+        for each in (corpus.unpack(name, tmp_path / "untouched"), table):
+            with pytest.raises(SparkError, match=JAVA_CANNOT_WRITE[name]):
+                spark.write("upsert", each, [again], options)
+        return
     spark.write("upsert" if info["key"] else "insert", table, [again], options)
     expected = [*kept, again] if info["key"] else [*kept, added, again]
     assert spark.read(table, options) == cowl.read(table) == in_order(expected)
