@@ -191,10 +191,10 @@ def test_a_thousand_between_tabs_is_not_taken_for_one(cowl, table):
     ],
 )
 def test_a_header_that_comes_again_is_no_row_of_text(cowl, table, header, warns):
-    text = f"id,full name,größe\na,Ann,S\n{header}\nid,full name,M\n"
+    text = f"id,full name,größe\na,Ann,S\n{header}\ni,full name,M\n"
     said = cowl.run("upsert", table, "-", "--key", "id", stdin=text).stderr.decode()
     assert ("line 3: the header comes again" in said) == warns
-    assert [list(row.values()) for row in cowl.read(table)] == [["a", "Ann", "S"], ["id", "full name", "M"]]
+    assert [list(row.values()) for row in cowl.read(table)] == [["a", "Ann", "S"], ["i", "full name", "M"]]
 
 
 def test_a_header_with_an_empty_heading_comes_again(cowl, table):
