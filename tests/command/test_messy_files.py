@@ -180,7 +180,41 @@ def test_a_thousand_between_tabs_is_not_taken_for_one(cowl, table):
 
 
 @pytest.mark.parametrize(
-    "header", ["id,name,city", "\ufeffid,name,city", '"id","name","city"', "ID,Name,City"]
+    ("header", "warns"),
+    [
+        ('"id","full name","größe"', False),
+        ('\ufeff"id","full name",größe', False),
+        (" id , full name\t,größe,,", False),
+        ('"id", "full name", "größe"', True),
+        ("'id','full name','größe'", True),
+        ("ID,Full_Name,GRÖßE", True),
+    ],
+)
+def test_a_header_that_comes_again_is_no_row_of_text(cowl, table, header, warns):
+    text = f"id,full name,größe\na,Ann,S\n{header}\ni,full name,M\n"
+    said = cowl.run("upsert", table, "-", "--key", "id", stdin=text).stderr.decode()
+    assert ("line 3: the header comes again" in said) == warns
+    assert [list(row.values()) for row in cowl.read(table)] == [["a", "Ann", "S"], ["i", "full name", "M"]]
+
+
+def test_a_header_with_an_empty_heading_comes_again(cowl, table):
+    rows = upsert(cowl, table, ',id\nx,a\n"","id"\ny,b\n')
+    assert rows == [{"_c0": "x", "id": "a"}, {"_c0": "y", "id": "b"}]
+
+
+def test_the_name_of_the_only_column_may_be_a_value(cowl, table):
+    done = cowl.run("upsert", table, "-", "--key", "id", stdin="id\na\n\ufeffid\nID\n")
+    assert b"line 4: the only column's name" in done.stderr
+    assert cowl.read(table) == [{"id": "ID"}, {"id": "a"}]
+
+
+def test_a_negative_number_is_not_its_heading(cowl, table):
+    assert upsert(cowl, table, "id,1\nid,-1\n") == [{"id": "id", "_1": -1}]
+
+
+@pytest.mark.parametrize(
+    "header",
+    ["id,name,city", "\ufeffid,name,city", '"id","name","city"', "ID,Name,City", "'id', 'name', 'city'"],
 )
 def test_joined_files_with_their_columns_in_other_orders(cowl, table, tmp_path, header):
     cowl("create", table, "--schema", "id int, city string, name string", "--key", "id")
@@ -193,6 +227,50 @@ def test_joined_files_with_their_columns_in_other_orders(cowl, table, tmp_path, 
 def test_a_row_that_only_looks_like_such_a_header(cowl, table):
     flags = ["--schema", "id string, v string", "--no-header", "--skip-lines", "1"]
     assert upsert(cowl, table, "id,v\nv,id\n", *flags) == [{"id": "v", "v": "id"}]
+
+
+WRAPPED = [{"id": 1}, {"id": 2}]
+
+
+@pytest.mark.parametrize(
+    ("objects", "path", "flags"),
+    [
+        ([{"data": WRAPPED}], "data", ["--key", "id"]),
+        ([{"data": WRAPPED}], "data", ["--type", "cow"]),
+        ([{"data": WRAPPED}], "data", ["--schema", "id int", "--ignore-extra"]),
+        ([{"page": n, "errors": [{"code": 1}], "rows": WRAPPED} for n in (1, 2)], "rows", ["--key", "id"]),
+        ([{"reply": {"items": WRAPPED}}], "reply.items", ["--schema", "id int", "--key", "id"]),
+    ],
+)
+def test_json_that_wraps_its_rows_is_refused(cowl, table, tmp_path, objects, path, flags):
+    said = cowl.fails("insert", table, "-", *flags, "--bad-rows", tmp_path / "bad", stdin=objects)
+    assert "wrapped" in said and f"`jq .{path}`" in said
+    cowl.write("insert", table, json.dumps(WRAPPED, indent=2), *flags)
+    assert cowl.read(table) == WRAPPED
+
+
+@pytest.mark.parametrize(
+    ("rows", "flags", "warns"),
+    [
+        ([{"data": WRAPPED}], ["--schema", "data array<struct<id: int>>"], False),
+        ([{"data": WRAPPED}] * 2, ["--type", "cow"], False),
+        ([{"id": 7, "data": WRAPPED}], ["--key", "id"], False),
+        ([{"id": 7, "data": WRAPPED}], ["--type", "cow"], True),
+    ],
+)
+def test_an_array_of_objects_may_be_a_column(cowl, table, rows, flags, warns):
+    assert (b"wrapped" in cowl.run("insert", table, "-", *flags, stdin=rows).stderr) == warns
+    assert cowl.read(table) == rows
+
+
+def test_a_query_can_unwrap_rows(cowl, table, tmp_path):
+    (inbox := tmp_path / "inbox").mkdir()
+    (inbox / "a.json").write_text(json.dumps({"data": WRAPPED}))
+    assert in_order(cowl.rows("sql", "-c", f"select inline(data) from json.`{inbox}/a.json`")) == WRAPPED
+    ingest = ["ingest", table, "--from", inbox, "--key", "id", "--once"]
+    assert "wrapped" in cowl.fails(*ingest)
+    cowl(*ingest, "--transform", "select inline(data) from source")
+    assert cowl.read(table) == WRAPPED
 
 
 def test_one_stray_comma_does_not_turn_points_into_thousands(cowl, table):
