@@ -15,6 +15,7 @@
 #include <arrow/util/bitmap_ops.h>
 #include <arrow/util/byte_size.h>
 
+#include "base/parallel.h"
 #include "base/short_copy.h"
 
 namespace cowl {
@@ -116,16 +117,17 @@ Result<ArrayPtr> Concat(const arrow::ArrayVector& pieces, const TypePtr& type) {
   return arrow::Concatenate(pieces);
 }
 
-Result<BatchPtr> Concat(const std::vector<BatchPtr>& pieces, const SchemaPtr& schema) {
+Result<BatchPtr> Concat(const std::vector<BatchPtr>& pieces, const SchemaPtr& schema, int threads) {
   int64_t rows = 0;
   for (const auto& piece : pieces) rows += piece->num_rows();
   arrow::ArrayVector columns(schema->num_fields());
-  for (int i = 0; i < schema->num_fields(); ++i) {
+  ARROW_RETURN_NOT_OK(ParallelFor(threads, columns.size(), [&](size_t i) {
+    const auto column = static_cast<int>(i);
     arrow::ArrayVector parts;
     parts.reserve(pieces.size());
-    for (const auto& piece : pieces) parts.push_back(piece->column(i));
-    ARROW_ASSIGN_OR_RAISE(columns[i], Concat(parts, schema->field(i)->type()));
-  }
+    for (const auto& piece : pieces) parts.push_back(piece->column(column));
+    return Concat(parts, schema->field(column)->type()).Value(&columns[i]);
+  }));
   return arrow::RecordBatch::Make(schema, rows, std::move(columns));
 }
 

@@ -30,7 +30,7 @@ Result<ArrayPtr> TakeRows(const ArrayPtr& values, std::span<const int64_t> rows)
 Result<BatchPtr> TakeRows(const BatchPtr& batch, std::span<const int64_t> rows);
 /// One array or batch out of any number. A single piece is not copied.
 Result<ArrayPtr> Concat(const arrow::ArrayVector& pieces, const TypePtr& type);
-Result<BatchPtr> Concat(const std::vector<BatchPtr>& pieces, const SchemaPtr& schema);
+Result<BatchPtr> Concat(const std::vector<BatchPtr>& pieces, const SchemaPtr& schema, int threads = 1);
 
 /// The validity bitmap for a new array of the same rows, whose offset is 0. Null if no value is null.
 Result<BufferPtr> ValidityFromZero(const arrow::Array& values);

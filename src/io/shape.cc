@@ -182,7 +182,7 @@ Status Shape::RefuseWrapper(const std::string& file) const {
   const std::string message = file + ": the rows seem to be wrapped in an object, as its array " +
                               Quoted(list) + "; give that array alone, as `jq ." + list + "` prints it" +
                               (has_names ? "" : ", or declare it with --schema if it is a column");
-  if (has_names || members_.size() == 1) return InvalidInput(message);
+  if (has_names) return InvalidInput(message);
   rules_->Warn("wrapper", message + "; the file is taken as one row");
   return Status::OK();
 }

@@ -69,7 +69,9 @@ Result<std::string> SchemaOfFiles(const SliceView& view) {
 }
 
 /// The newest committed file in `.hoodie/.schema` holds every version. Null if the table has no ids.
-Result<std::shared_ptr<const SchemaHistory>> ReadHistory(const TableState& state, const std::vector<FileEntry>& files, const std::string& latest) {
+Result<std::shared_ptr<const SchemaHistory>> ReadHistory(const TableState& state,
+                                                         const std::vector<FileEntry>& files,
+                                                         const std::string& latest) {
   std::string newest;
   for (const auto& file : files) {
     const std::string time = file.name.substr(0, file.name.find_first_of("_."));

@@ -86,7 +86,8 @@ Result<TableSchema> ReadSchema(const TableState& state, const Horizon& horizon) 
 Result<Snapshot> OpenSnapshot(const TableState& state, const Horizon& horizon) {
   Snapshot snapshot;
   ARROW_RETURN_NOT_OK(Alongside(
-      state.context, [&] { return SliceView::Make(state, OpenListing(state), horizon).Value(&snapshot.view); },
+      state.context,
+      [&] { return SliceView::Make(state, OpenListing(state), horizon).Value(&snapshot.view); },
       [&] { return ReadSchema(state, horizon).Value(&snapshot.schema); }));
   return snapshot;
 }

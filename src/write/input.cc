@@ -12,7 +12,6 @@
 
 #include "base/bad_rows.h"
 #include "base/errors.h"
-#include "base/parallel.h"
 #include "base/text.h"
 #include "storage/memory.h"
 #include "table/convert.h"
@@ -69,15 +68,7 @@ Result<InputRows> InputRows::Join(std::vector<InputRows> parts, int threads) {
     for (const int32_t partition : part.partitions.of_row)
       all.partitions.of_row.push_back(renumbered[partition]);
   }
-  const SchemaPtr schema = batches.front()->schema();
-  arrow::ArrayVector columns(schema->num_fields());
-  ARROW_RETURN_NOT_OK(ParallelFor(threads, columns.size(), [&](size_t column) {
-    arrow::ArrayVector pieces;
-    pieces.reserve(batches.size());
-    for (const auto& batch : batches) pieces.push_back(batch->column(static_cast<int>(column)));
-    return Concat(pieces, pieces.front()->type()).Value(&columns[column]);
-  }));
-  all.data = arrow::RecordBatch::Make(schema, std::ssize(all.intents), std::move(columns));
+  ARROW_ASSIGN_OR_RAISE(all.data, Concat(batches, batches.front()->schema(), threads));
   if (const int column = parts.front().KeyColumn();
       column >= 0 && std::all_of(parts.begin(), parts.end(),
                                  [&](const InputRows& part) { return part.KeyColumn() == column; })) {

@@ -236,7 +236,6 @@ WRAPPED = [{"id": 1}, {"id": 2}]
     ("objects", "path", "flags"),
     [
         ([{"data": WRAPPED}], "data", ["--key", "id"]),
-        ([{"data": WRAPPED}], "data", ["--type", "cow"]),
         ([{"data": WRAPPED}], "data", ["--schema", "id int", "--ignore-extra"]),
         ([{"page": n, "errors": [{"code": 1}], "rows": WRAPPED} for n in (1, 2)], "rows", ["--key", "id"]),
         ([{"reply": {"items": WRAPPED}}], "reply.items", ["--schema", "id int", "--key", "id"]),
@@ -255,7 +254,7 @@ def test_json_that_wraps_its_rows_is_refused(cowl, table, tmp_path, objects, pat
         ([{"data": WRAPPED}], ["--schema", "data array<struct<id: int>>"], False),
         ([{"data": WRAPPED}] * 2, ["--type", "cow"], False),
         ([{"id": 7, "data": WRAPPED}], ["--key", "id"], False),
-        ([{"id": 7, "data": WRAPPED}], ["--type", "cow"], True),
+        ([{"data": WRAPPED}], ["--type", "cow"], True),
     ],
 )
 def test_an_array_of_objects_may_be_a_column(cowl, table, rows, flags, warns):

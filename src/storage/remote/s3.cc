@@ -214,8 +214,9 @@ class S3Upload final : public Upload {
   bool is_parallel() const override { return true; }
 
   Status Send(int number, int64_t /*offset*/, std::string_view bytes) override {
-    ARROW_ASSIGN_OR_RAISE(const Reply reply,
-                          s3_.PutBytes(key_, {{"partNumber", std::to_string(number)}, {"uploadId", id_}}, {}, bytes));
+    ARROW_ASSIGN_OR_RAISE(
+        const Reply reply,
+        s3_.PutBytes(key_, {{"partNumber", std::to_string(number)}, {"uploadId", id_}}, {}, bytes));
     if (!reply.ok()) return s3_.Refusal("write", key_, reply);
     const std::scoped_lock lock(mutex_);
     tags_[number] = reply.Header("etag");
