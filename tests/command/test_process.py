@@ -70,11 +70,8 @@ def test_it_needs_no_environment(large):
 
 
 def start(*words, **streams):
-    def default_signals():
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
-
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
-    return subprocess.Popen([BINARY, *words], preexec_fn=default_signals, **pipes | streams)
+    return subprocess.Popen([BINARY, *words], **pipes | streams)
 
 
 @pytest.mark.parametrize("form", ["table", "jsonl", "arrow"])

@@ -17,18 +17,12 @@ def launch(
     *args: object, rows: list[Row], prepare: Callable[[], object] | None = None
 ) -> subprocess.Popen[bytes]:
     """A write of `rows`. `prepare` runs in the new process."""
-
-    def set_up() -> None:
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
-        if prepare:
-            prepare()
-
     with tempfile.TemporaryFile("w+") as source:
         source.writelines(json.dumps(row) + "\n" for row in rows)
         source.seek(0)
         words = [str(BINARY), *map(str, args), "-"]
         return subprocess.Popen(
-            words, stdin=source, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, preexec_fn=set_up
+            words, stdin=source, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, preexec_fn=prepare
         )
 
 

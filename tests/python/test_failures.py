@@ -120,25 +120,17 @@ def interrupt_soon():
     return timer
 
 
-@pytest.fixture
-def ctrl_c():
-    """A background job starts with the signal ignored."""
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield interrupt_soon
-    signal.signal(signal.SIGINT, before)
-
-
-def test_ctrl_c_stops_a_query_that_would_not_end(tmp_path, ctrl_c):
+def test_ctrl_c_stops_a_query_that_would_not_end(tmp_path):
     session = cowl.SqlSession(tmp_path)
     with pytest.raises(KeyboardInterrupt):
-        ctrl_c()
+        interrupt_soon()
         session.sql(
             "select count(*) from range(1000000) a join range(100000000) b on a.id + b.id < 0"
         ).count()
     assert session.sql("select 1 a").to_pylist() == [{"a": 1}]
 
 
-def test_ctrl_c_stops_a_write_that_waits_for_the_lock(birds, ctrl_c):
+def test_ctrl_c_stops_a_write_that_waits_for_the_lock(birds):
     holding, release = threading.Event(), threading.Event()
 
     class Slow(cowl.Index):
@@ -154,7 +146,7 @@ def test_ctrl_c_stops_a_write_that_waits_for_the_lock(birds, ctrl_c):
     assert holding.wait(60)
     try:
         with pytest.raises(KeyboardInterrupt):
-            ctrl_c()
+            interrupt_soon()
             birds.upsert([bird(5, "tern")])
     finally:
         release.set()

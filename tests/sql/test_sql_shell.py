@@ -19,7 +19,6 @@ class Shell:
     def __init__(self, home):
         self.pid, self.terminal = pty.fork()
         if self.pid == 0:
-            signal.signal(signal.SIGINT, signal.SIG_DFL)
             words = [BINARY, "sql", "--warehouse", home / "warehouse", "--format", "jsonl"]
             os.execve(BINARY, words, os.environ | {"HOME": str(home), "TERM": "xterm"})
         self.unread = b""
