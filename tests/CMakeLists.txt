@@ -24,7 +24,7 @@ cowl_test_program(metadata)
 cowl_test_program(catalog)
 cowl_test_program(faults)
 target_sources(faults_test PRIVATE unit/engine/fixture.cc unit/support/memory_storage.cc)
-cowl_test_program(services)
+cowl_test_program(services cowl_sql)
 target_sources(services_test PRIVATE unit/engine/fixture.cc unit/support/memory_storage.cc)
 
 add_subdirectory(fuzz)
