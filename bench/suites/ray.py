@@ -64,7 +64,7 @@ def spend(work: Callable[[], object]) -> tuple[Any, list[object]]:
     return result, [time.perf_counter() - start, time.process_time() - cpu, status_mib("VmHWM") - before]
 
 
-def scale(path: Path, groups: int, rewrites: bool) -> list[list[object]]:
+def scale(path: Path, groups: int) -> list[list[object]]:
     """Each step touches every file group, and each group has one row, so that only their number counts."""
     import ray.data
 
@@ -101,10 +101,9 @@ def scale(path: Path, groups: int, rewrites: bool) -> list[list[object]]:
     first, second = rows(1), rows(2)
     step("load", lambda: cowl.ray.write(table, first, "bulk_insert").files_written)
     step("read", read)
-    if rewrites:
-        step("upsert", lambda: cowl.ray.write(table, second).files_written)
-        step("compact", lambda: cowl.ray.compact(table, all=True).file_groups)
-        check("the rows upserted", table.scan("read-optimized", where="ts = 2").count(), groups)
+    step("upsert", lambda: cowl.ray.write(table, second).files_written)
+    step("compact", lambda: cowl.ray.compact(table, all=True).file_groups)
+    check("the rows upserted", table.scan("read-optimized", where="ts = 2").count(), groups)
     return lines
 
 
@@ -141,11 +140,10 @@ def race(bench: Bench, on_ray: Callable[..., Any]) -> None:
 def grow(bench: Bench, on_ray: Callable[..., Any]) -> None:
     table, lines = bench.work / "groups", []
     shutil.rmtree(table, ignore_errors=True)
-    on_ray(scale, table, GROUPS_IN_A_PARTITION, False)  # So that no figure includes Ray's start.
-    sizes = sorted({max(bench.rows // part, GROUPS_IN_A_PARTITION) for part in (5000, 500, 50)})
-    for groups in sizes:
+    on_ray(scale, table, GROUPS_IN_A_PARTITION)  # So that no figure includes Ray's start.
+    for groups in sorted({max(bench.rows // part, GROUPS_IN_A_PARTITION) for part in (5000, 500, 50)}):
         shutil.rmtree(table)
-        lines += on_ray(scale, table, groups, groups != sizes[-1] or bench.wants("ray-driver"))
+        lines += on_ray(scale, table, groups)
     shutil.rmtree(table)
     print_table(
         ["File groups", "Step", "Seconds", "Driver's CPU seconds", "Driver's memory rose, MiB"], lines
@@ -159,5 +157,5 @@ def run(bench: Bench) -> None:
     with ray_cluster.driver(workers=CORES, object_store_mib=OBJECT_STORE_MIB) as on_ray:
         if bench.wants("ray"):
             race(bench, on_ray)
-        if bench.wants("ray-driver") or bench.wants("ray-driver-short"):
+        if bench.wants("ray-driver"):
             grow(bench, on_ray)
