@@ -1,5 +1,6 @@
 """Whatever holds rows, as a stream of Arrow batches."""
 
+import contextlib
 import itertools
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
@@ -8,6 +9,7 @@ from typing import Any, TypeAlias
 import pyarrow as pa
 
 from cowl._errors import InvalidInputError
+from cowl._moments import checked_moments, is_moment
 
 Data: TypeAlias = Any
 """pyarrow, pandas, Polars or DuckDB data, any Arrow stream, a dict of columns, or an iterable of rows as
@@ -143,14 +145,21 @@ def _infer(name: str, values: Any, target: TargetSchema, is_pandas: bool) -> Any
         array = pa.array(values, from_pandas=is_pandas)
     except _CONVERSION_ERRORS:
         array = pa.array(values, from_pandas=True)
-    if not is_pandas and pa.types.is_floating(array.type) and array.is_nan().true_count:
+    if _has(array.type, is_moment) and getattr(values, "dtype", object) == object:  # noqa: E721
+        return checked_moments(values, array)
+    if pa.types.is_floating(array.type) and (array.null_count if is_pandas else array.is_nan().true_count):
         stored = _stored_type(name, target)
-        if stored is not None and not pa.types.is_floating(stored):
+        if not is_pandas and stored is not None and not pa.types.is_floating(stored):
             return pa.array(values, from_pandas=True)
+        # One NaN makes floats of pandas' integers, which would be spelled 7.0.
+        if stored == pa.string():
+            with contextlib.suppress(pa.ArrowInvalid):
+                return array.cast(pa.int64()).cast(stored)
     # Arrow keeps a period as a bare count, and a UUID as bytes.
     extension = getattr(array.type, "extension_name", None)
-    if (extension == "pandas.period" and _stored_type(name, target) in (None, pa.string())) or (
-        extension == "arrow.uuid" and _stored_type(name, target) == pa.string()
+    stored = _stored_type(name, target) if extension else None
+    if (extension == "pandas.period" and not (stored and pa.types.is_integer(stored))) or (
+        extension == "arrow.uuid" and stored == pa.string()
     ):
         is_there = array.is_valid().to_pylist()
         return pa.array(
@@ -196,11 +205,17 @@ def _of_many(data: Iterable[Any], target: TargetSchema) -> Source:
 def _in_batches(rows: Iterator[Any], size: int) -> Iterator[dict[Any, list[Any]]]:
     names: dict[Any, None] = {}
     while batch := list(itertools.islice(rows, size)):
+        settled = len(names)
         for row in batch:
             if not isinstance(row, Mapping):
                 raise TypeError(f"among rows that are dicts there is a value of type {type(row).__name__}")
             if not row.keys() <= names.keys():
                 names.update(dict.fromkeys(row))
+        if 0 < settled < len(names):
+            raise InvalidInputError(
+                f"the field {list(names)[settled]!r} first appears after {size:,} rows, which have "
+                "settled the columns; give it in the first row, as None if need be, or give a list"
+            )
         yield {name: [row.get(name) for row in batch] for name in names}
 
 

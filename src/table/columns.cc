@@ -113,7 +113,8 @@ Result<TypePtr> StorableType(const TypePtr& type) {
       return arrow::struct_(fields);
     }
     default:
-      return InvalidInput("Hudi cannot store the type ", type->ToString());
+      return InvalidInput("Hudi cannot store the type ", type->ToString(),
+                          arrow::is_time(type->id()) ? "; declare the column as a string" : "");
   }
 }
 

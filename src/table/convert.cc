@@ -249,7 +249,8 @@ Result<ArrayPtr> ConvertFlat(const ArrayPtr& values, const TypePtr& type, Source
   if (IsNumber(from) && IsNumber(to)) return ConvertNumbers(values, type, source);
   if (IsTime(from) && IsTime(to)) return ConvertTimes(values, type, source);
   if ((from == Type::STRING && HasJavaText(*type)) ||
-      (to == Type::STRING && (IsNumber(from) || from == Type::BOOL || from == Type::DATE32))) {
+      (to == Type::STRING &&
+       (IsNumber(from) || from == Type::BOOL || from == Type::DATE32 || arrow::is_time(from)))) {
     return ThroughText(values, type, source);
   }
   // Older releases stored some dates and times as bare numbers, and call others so.

@@ -91,6 +91,40 @@ def test_uuid_keys_and_periods_are_text(table):
     ]
 
 
+@pytest.mark.parametrize("form", [dict, pd.DataFrame])
+def test_dates_beside_times_and_numbers(table, form):
+    day, moment = datetime.date(2026, 1, 1), datetime.datetime(2026, 1, 1, 10, 30)
+    times = cowl.Table.create(table, "id int, v timestamp_ntz, s array<struct<v: timestamp_ntz>>", key="id")
+    times.upsert(form({"id": [1, 2, 3], "v": [day, moment, pd.NaT], "s": [None] * 3}))
+    expected = [datetime.datetime(2026, 1, 1), moment, None]
+    assert times.scan().to_arrow().sort_by("id")["v"].to_pylist() == expected
+    for misfits in ({"v": [moment, 1767225600]}, {"v": [day, 5]}, {"s": [[{"v": day}], [{"v": moment}]]}):
+        with pytest.raises(cowl.InvalidInputError, match="dates"):
+            times.upsert(form({"id": [1, 2], **misfits}))
+
+
+def test_a_nan_does_not_respell_the_integers_of_a_text_column(table):
+    places = cowl.Table.create(table, "id int, zip string, size string", key="id")
+    places.upsert(pd.DataFrame({"id": [1, 2], "zip": [10115, None], "size": [1.5, None]}))
+    assert places.get(1).to_pylist() == [{"id": 1, "zip": "10115", "size": "1.5"}]
+
+
+def test_a_time_of_day_can_be_text(table):
+    rows = [{"id": 1, "at": datetime.time(1, 2, 3)}]
+    with pytest.raises(cowl.InvalidInputError, match="declare the column as a string"):
+        cowl.write(table, rows, key="id")
+    cowl.Table.create(table, "id int, at string", key="id").upsert(rows)
+    assert cowl.Table(table).get(1).to_pylist() == [{"id": 1, "at": "01:02:03.000000"}]
+
+
+def test_a_field_that_comes_late_in_a_stream_of_dicts(table):
+    rows = [{"id": 1}] * 70_000 + [{"id": 2, "x": 1}]
+    late = cowl.Table.create(table, "id int, x int", key="id")
+    with pytest.raises(cowl.InvalidInputError, match="'x' first appears after 65,536 rows"):
+        late.upsert(iter(rows))
+    assert late.upsert(rows).inserted == 2
+
+
 def test_a_period_is_its_ordinal_in_a_column_of_integers(table):
     cowl.write(table, [{"year": 56, "n": 1}], key="year")
     assert cowl.write(table, pd.DataFrame({"year": pd.PeriodIndex(["2026"], freq="Y"), "n": 2})).updated == 1
