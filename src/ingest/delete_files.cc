@@ -13,6 +13,7 @@
 namespace cowl::ingest {
 namespace {
 
+constexpr int kDeleteBytes = kKeyDigestBytes + sizeof(int64_t);
 /// Files are joined once there are so many.
 constexpr size_t kLeastListsToJoin = 8;
 /// A larger file is joined only into one that is kListGrowth times its size, so a delete is copied few times.
@@ -25,7 +26,9 @@ int64_t LatestIn(const FileEntry& file) { return ParseInt(Split(file.name, '_').
 
 /// The smallest lists, as many as are worth joining and fit in `most_bytes`.
 std::vector<FileEntry> ListsToJoin(std::vector<FileEntry> files, int64_t most_bytes) {
-  std::erase_if(files, [](const FileEntry& file) { return LatestIn(file) < 0; });
+  // One that is cut short would spoil those that follow it.
+  std::erase_if(files,
+                [](const FileEntry& file) { return LatestIn(file) < 0 || file.size % kDeleteBytes != 0; });
   std::ranges::sort(files, {}, &FileEntry::size);
   size_t count = 0;
   int64_t total = 0;
@@ -53,7 +56,7 @@ Status VisitListFile(Storage& storage, const std::string& path, int64_t size, co
 }  // namespace
 
 bool VisitDeletes(std::string_view list, const DeleteVisitor& visit) {
-  if (list.size() % (kKeyDigestBytes + sizeof(int64_t)) != 0) return false;
+  if (list.size() % kDeleteBytes != 0) return false;
   for (ByteReader in(list); in.remaining() > 0;) {
     const std::string_view digest = in.Bytes(kKeyDigestBytes);
     visit(digest, in.BigEndian<int64_t>());

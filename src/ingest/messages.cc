@@ -202,6 +202,16 @@ void MessageDecoder::DropEchoes(const std::vector<Message>& messages, std::vecto
   }
 }
 
+/// It is no error, since the shards of one table may share a topic.
+void MessageDecoder::NoteTable(const std::string& name) {
+  if (first_table_.empty()) first_table_ = name;
+  if (name == first_table_) return;
+  setup_.rules.Warn("tables",
+                    "there are events of the tables " + Quoted(first_table_) + " and " + Quoted(name) +
+                        ", so a change to one replaces the other's row of the same key; unless they are "
+                        "shards of one table, give each its own topic or folder");
+}
+
 Result<Changes> MessageDecoder::Decode(MessageBatch batch, const TableInfo* table) {
   const std::vector<Message>& messages = batch.messages();
   Changes changes{.records = std::ssize(messages)};
@@ -225,6 +235,7 @@ Result<Changes> MessageDecoder::Decode(MessageBatch batch, const TableInfo* tabl
   std::set<std::string> now_text;
   for (const Unwrapper& unwrapper : unwrappers) {
     has_met_debezium_ |= unwrapper.has_met_debezium();
+    for (const std::string& name : unwrapper.tables()) NoteTable(name);
     if (changes.layout.key.empty()) changes.layout.key = unwrapper.event_key();
     for (const RowLayout* layout : unwrapper.layouts()) {
       if (!rules.ignore_extra || !rules.options.schema) Declare(*layout, columns, now_text);

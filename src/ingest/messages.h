@@ -68,13 +68,15 @@ class MessageDecoder {
 
  private:
   void DropEchoes(const std::vector<Message>& messages, std::vector<MessageRow>& rows);
+  void NoteTable(const std::string& name);
 
   const Setup& setup_;
   std::unique_ptr<Registry> registry_;
   /// For each partition whose last message was a delete event, its key.
   std::map<const RowPlace*, std::string> deleted_;
   bool has_met_debezium_ = false;
-  arrow::FieldVector met_;  ///< The columns of earlier messages.
+  std::string first_table_;  ///< Of the database.
+  arrow::FieldVector met_;   ///< The columns of earlier messages.
 };
 
 }  // namespace cowl::ingest

@@ -37,18 +37,41 @@ TablePosition LatestSettled(const TableState& state) {
   return latest;
 }
 
-/// Each change as a row: its new image or, with the delete marker, its old one.
-Result<BatchPtr> Flatten(const arrow::RecordBatch& changes, const SchemaPtr& schema) {
-  const StringsPtr operations = AsStrings(changes.column(0));
+/// Whether an update changes one of the top-level columns `names`.
+bool ChangesAny(const arrow::RecordBatch& changes, int64_t row, const std::vector<std::string>& names) {
   const auto& before = static_cast<const arrow::StructArray&>(*changes.column(1));
   const auto& after = static_cast<const arrow::StructArray&>(*changes.column(2));
+  return before.IsValid(row) && after.IsValid(row) &&
+         std::ranges::any_of(names, [&](const std::string& name) {
+           const int field = FindField(before.type()->fields(), Split(name, '.').front());
+           return field >= 0 && !before.field(field)->RangeEquals(row, row + 1, row, *after.field(field));
+         });
+}
+
+/// Each change as a row: its new image or, with the delete marker, its old one. An update of the `partition`
+/// fields is both, since the source may have kept the row where it was, and the mirror would not find it.
+Result<BatchPtr> Flatten(BatchPtr changes, const SchemaPtr& schema,
+                         const std::vector<std::string>& partition) {
+  const StringsPtr operations = AsStrings(changes->column(0));
   arrow::BooleanBuilder marker;
   std::vector<Edit> deletes;
-  for (int64_t row = 0; row < changes.num_rows(); ++row) {
+  std::vector<int64_t> rows;
+  for (int64_t row = 0; row < changes->num_rows(); ++row) {
     const bool is_delete = operations->GetView(row) == "d";
-    ARROW_RETURN_NOT_OK(marker.Append(is_delete));
-    if (is_delete) deletes.push_back({row, row});
+    if (is_delete || ChangesAny(*changes, row, partition)) {
+      ARROW_RETURN_NOT_OK(marker.Append(true));
+      deletes.push_back({std::ssize(rows), std::ssize(rows)});
+      rows.push_back(row);
+    }
+    if (is_delete) continue;
+    ARROW_RETURN_NOT_OK(marker.Append(false));
+    rows.push_back(row);
   }
+  if (std::ssize(rows) > changes->num_rows()) {
+    ARROW_ASSIGN_OR_RAISE(changes, TakeRows(changes, rows));
+  }
+  const auto& before = static_cast<const arrow::StructArray&>(*changes->column(1));
+  const auto& after = static_cast<const arrow::StructArray&>(*changes->column(2));
   arrow::ArrayVector columns;
   for (int i = 0; i + 1 < schema->num_fields(); ++i) {
     const std::string& name = schema->field(i)->name();
@@ -56,23 +79,33 @@ Result<BatchPtr> Flatten(const arrow::RecordBatch& changes, const SchemaPtr& sch
                           Patch(after.GetFieldByName(name), before.GetFieldByName(name), deletes));
   }
   ARROW_ASSIGN_OR_RAISE(columns.emplace_back(), marker.Finish());
-  return arrow::RecordBatch::Make(schema, changes.num_rows(), std::move(columns));
+  return arrow::RecordBatch::Make(schema, changes->num_rows(), std::move(columns));
 }
 
-Result<Rows> ChangesAsRows(TableState state, const std::string& since, const std::string& until) {
+template <typename T>
+Result<T> WithRemedy(Result<T> result) {
+  const Status& status = result.status();
+  if (!Is(status, ErrorKind::kNotFound) || !status.message().starts_with("the history of")) return result;
+  return NotFound(
+      status.message(),
+      "; a clean or an erase has passed changes that the mirror lacks, so mirror into a new table");
+}
+
+Result<Rows> ChangesAsRows(TableState state, const std::string& since, const std::string& until,
+                           const std::vector<std::string>& partition) {
   // Without change logs, the scan compares each file group before and after a commit.
   if (state.config.change_data == TableConfig::ChangeData::kOff)
     state.config.change_data = TableConfig::ChangeData::kKeyOnly;
   const ScanOptions options{
       .query = Query::kChangeData, .columns = {{"op", "before", "after"}}, .since = since, .until = until};
-  ARROW_ASSIGN_OR_RAISE(const Rows changes, ScanChanges(state, options));
+  ARROW_ASSIGN_OR_RAISE(const Rows changes, WithRemedy(ScanChanges(state, options)));
   arrow::FieldVector fields = changes->schema()->field(2)->type()->fields();
   std::erase_if(fields, [](const FieldPtr& field) { return field->name() == kDeleteMarkerColumn; });
   fields.push_back(arrow::field(std::string(kDeleteMarkerColumn), arrow::boolean()));
   const SchemaPtr schema = arrow::schema(std::move(fields));
-  const auto next = [changes, schema]() -> Result<BatchPtr> {
-    ARROW_ASSIGN_OR_RAISE(const BatchPtr batch, changes->Next());
-    return batch ? Flatten(*batch, schema) : batch;
+  const auto next = [changes, schema, partition]() -> Result<BatchPtr> {
+    ARROW_ASSIGN_OR_RAISE(const BatchPtr batch, WithRemedy(changes->Next()));
+    return batch ? Flatten(batch, schema, partition) : batch;
   };
   return arrow::RecordBatchReader::MakeFromIterator(arrow::MakeFunctionIterator(next), schema);
 }
@@ -119,10 +152,13 @@ class TableFeed final : public Feed {
                                                                    !setup_.options.create->key.empty());
     if (!has_key) return InvalidInput("a table's changes can be mirrored only into a table with a key");
     // The snapshot may have later commits too, and applying those again changes nothing.
-    changes.open = [this, state, since = read_.bound, until = latest.bound]() -> Result<Input> {
+    changes.open = [this, state, since = read_.bound, until = latest.bound,
+                    moving =
+                        changes.keys_are_global ? std::vector<std::string>() : partition]() -> Result<Input> {
       Input input;
       ARROW_ASSIGN_OR_RAISE(
-          input.rows, At(table_.path(), since.empty() ? table_.Scan() : ChangesAsRows(state, since, until)));
+          input.rows,
+          At(table_.path(), since.empty() ? table_.Scan() : ChangesAsRows(state, since, until, moving)));
       return input;
     };
     read_ = latest;

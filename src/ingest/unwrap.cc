@@ -132,6 +132,8 @@ Result<MessageRow> Unwrapper::EventOf(const Message& message, const Opened& even
   text_.clear();
   ARROW_ASSIGN_OR_RAISE(const bool deletes, envelopes_.Append(*event.value, key, event.layout, text_));
   has_met_debezium_ = true;
+  const std::string_view table = TextOf(MemberOf(event.value, "source"), "table");
+  if (!table.empty() && !tables_.contains(table)) tables_.emplace(table);
   if (event.layout != nullptr) Note(event.layout);
   return MessageRow{deletes ? MessageRow::Kind::kDelete : MessageRow::Kind::kRow, arena_.Copy(text_),
                     CommitOrderOf(*event.value)};

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -27,6 +28,8 @@ class Unwrapper {
   /// In the order in which they were met.
   const std::vector<const RowLayout*>& layouts() const { return layouts_; }
   bool has_met_debezium() const { return has_met_debezium_; }
+  /// The database's tables that the events came from.
+  const std::set<std::string, std::less<>>& tables() const { return tables_; }
   /// The fields of the first event's key.
   const std::vector<std::string>& event_key() const { return event_key_; }
 
@@ -60,6 +63,7 @@ class Unwrapper {
   absl::flat_hash_map<std::string, std::shared_ptr<const RowLayout>> connect_layouts_;
   std::vector<const RowLayout*> layouts_;
   bool has_met_debezium_ = false;
+  std::set<std::string, std::less<>> tables_;
   std::vector<std::string> event_key_;
 };
 

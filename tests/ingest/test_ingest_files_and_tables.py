@@ -108,6 +108,38 @@ def test_another_table(cowl, table, tmp_path, ingest, kind, cdc, version):
     assert ingest(source)["instant"] == ""
 
 
+@pytest.mark.parametrize("index", ["record", "global-bloom"])
+@pytest.mark.parametrize("kind", ["cow", "mor"])
+def test_a_row_whose_partition_value_changes(cowl, table, tmp_path, ingest, kind, index):
+    source, layout = tmp_path / "source", ["--key=id", "--partition=p", "--type", kind, "--index", index]
+    cowl.write("upsert", source, [{"id": 1, "p": "a"}, {"id": 2, "p": "b"}], *layout)
+    ingest(source)
+    for steps in (["b"], ["c", "a", "b", "c"]):
+        for value in steps:
+            cowl.write("upsert", source, [{"id": 1, "p": value}])
+        ingest(source)
+        assert cowl.read(table) == [{"id": 1, "p": steps[-1]}, {"id": 2, "p": "b"}]
+    cowl.write("delete", source, [{"id": 1}])
+    ingest(source)
+    assert cowl.read(table) == [{"id": 2, "p": "b"}]
+
+
+def test_an_erase_in_the_source_names_its_remedy(cowl, table, tmp_path, ingest):
+    cowl.write("upsert", source := tmp_path / "source", [{"id": 1}, {"id": 2}], "--key=id")
+    ingest(source)
+    cowl("erase", source, "--where", "id = 1")
+    assert "mirror into a new table" in cowl.fails("ingest", table, "--from", source, "--once")
+
+
+@pytest.mark.parametrize("second", ["customers", "orders"])
+def test_events_of_a_second_table_are_noticed(cowl, table, inbox, second):
+    events = [postgres("c", {"id": 1}, 1), postgres("c", {"id": 2}, 2)]
+    events[0]["source"]["table"], events[1]["source"]["table"] = "customers", second
+    drop(inbox, *events)
+    done = cowl.run("ingest", table, "--from", inbox, "--key=id", "--once")
+    assert (b"'customers' and 'orders'" in done.stdout + done.stderr) == (second == "orders")
+
+
 def test_a_transform(cowl, table, inbox, ingest):
     query = "select id, upper(name) name, _hoodie_is_deleted from source where id > 0"
     drop(inbox, *({"id": i, "name": f"v{n}", "x": n} for n in range(3) for i in range(3)))
