@@ -210,15 +210,18 @@ def test_an_upload_that_is_damaged_on_its_way_is_sent_again(cowl, proxy, table):
 
 
 @pytest.mark.parametrize("mebibytes", [2, 6])
-@pytest.mark.parametrize("trouble", ["damage", "object lock"])
+@pytest.mark.parametrize("trouble", ["damage", "object lock", "busy object lock"])
 def test_a_large_upload_needs_an_md5_only_if_the_bucket_asks(cowl, store, proxy, trouble, mebibytes):
     def is_large(call):
         return writes_data(call) and len(call.body) > 1 << 20
 
     def rule(call):
-        if trouble == "object lock" and is_large(call) and "content-md5" not in call.headers:
+        is_first = call is next(filter(is_large, proxy.calls), None)
+        if "busy" in trouble and is_first:
+            return Answer(503)
+        if "object lock" in trouble and is_large(call) and "content-md5" not in call.headers:
             return Answer(400, b"<Error><Code>InvalidRequest</Code></Error>")
-        if trouble == "damage" and call is next(filter(is_large, proxy.calls), None):
+        if trouble == "damage" and is_first:
             call.body = call.body[::-1]
         return call.forward()
 
@@ -226,7 +229,7 @@ def test_a_large_upload_needs_an_md5_only_if_the_bucket_asks(cowl, store, proxy,
     table, data = store.new_path(), pa.table({"id": [1], "noise": [random.randbytes(mebibytes << 20)]})
     cowl.write("bulk-insert", table, data, "--key=id", *options(proxy_url=proxy.url))
     has_md5 = ["content-md5" in call.headers for call in proxy.calls if is_large(call)]
-    assert has_md5[:2] == [False, trouble == "object lock"]
+    assert not has_md5[0] and any(has_md5) == ("object lock" in trouble)
     assert cowl.arrow("read", table).to_pydict() == data.to_pydict()
 
 

@@ -107,7 +107,10 @@ class Azure final : public ObjectStorage {
                                      "Bearer " + request.secrets.emplace_back(credentials.token));
       }
       ARROW_ASSIGN_OR_RAISE(Reply reply, http().Send(request));
-      if (reply.Header("x-ms-error-code") == "Md5Mismatch") reply.is_transient = true;
+      // Azurite has no code for that.
+      if (reply.Header("x-ms-error-code") == "Md5Mismatch" ||
+          (reply.status == 400 && reply.body.find("contentMD5") != std::string::npos))
+        reply.is_transient = true;
       return reply;
     });
   }

@@ -39,8 +39,6 @@ class RemoteOutput final : public arrow::io::OutputStream {
       // A full part waits for the next byte, so that the last part is never empty.
       if (position_ - sent_ == kPartBytes) status_ &= SendPart();
       const std::string_view taken = rest.substr(0, kPartBytes - (position_ - sent_));
-      // Doubling would go beyond a part's size.
-      if (std::ssize(buffer_) + std::ssize(taken) > kPartBytes / 2) buffer_.reserve(kPartBytes);
       buffer_ += taken;
       position_ += std::ssize(taken);
       rest.remove_prefix(taken.size());

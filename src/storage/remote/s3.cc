@@ -63,12 +63,18 @@ class S3 final : public ObjectStorage {
   Result<Reply> PutBytes(const std::string& key, const Pairs& query, const Pairs& headers,
                          std::string_view bytes) {
     ARROW_ASSIGN_OR_RAISE(const Credentials credentials, credentials_.Get());
+    Reply first;
     if (bytes.size() > kMostBytesWithMd5 && !credentials.id.empty() && !wants_md5_) {
-      ARROW_ASSIGN_OR_RAISE(Reply reply, Call("PUT", key, query, headers, bytes));
-      if (reply.status != 400 || reply.in_doubt) return reply;
+      ARROW_ASSIGN_OR_RAISE(first, Call("PUT", key, query, headers, bytes));
+      if (first.status != 400) return first;
       wants_md5_ = true;
     }
-    return Call("PUT", key, query, WithMd5(headers, bytes), bytes);
+    Result<Reply> reply = Call("PUT", key, query, WithMd5(headers, bytes), bytes);
+    if (!first.in_doubt) return reply;
+    // The caller must hear of the doubt, whatever became of this try.
+    if (!reply.ok()) return first;
+    reply->in_doubt = true;
+    return reply;
   }
 
  private:
