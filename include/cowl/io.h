@@ -86,7 +86,8 @@ struct OutputResult {
   bool complete = true;
 };
 
-/// Writes rows as they arrive. What it writes as CSV or JSON Lines, OpenInput reads back as the same values.
+/// Writes rows as they arrive. What it writes as CSV or JSON Lines, OpenInput reads back as the same values,
+/// but for a row of CSV that repeats the header.
 Result<OutputResult> WriteOutput(const Rows& rows, const OutputOptions& options = {});
 
 /// Text that cannot drive a terminal: invalid UTF-8, and control characters other than the line feed, become

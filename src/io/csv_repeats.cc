@@ -49,6 +49,8 @@ HeaderRepeat HeaderRepeats::Compare(const CsvParser& record) const {
     const std::string heading = HeadingOf(cell, i);
     const int column = names_.Find(heading);
     if (column < 0) return HeaderRepeat::kNone;
+    // Spaces inside quotes are meant.
+    is_same = is_same && !(record.cells()[i].quoted && cell != record.cells()[i].text);
     if (heading != headings[column]) {
       // The sign of a number is no punctuation.
       if (PlainNumberLook(heading) != look::kText) return HeaderRepeat::kNone;

@@ -122,17 +122,38 @@ class JsonLinesEncoder final : public Encoder {
   std::vector<std::string> labels_;
 };
 
-/// For Arrow's Parquet and IPC writers.
-template <typename Writer>
-class LibraryEncoder final : public Encoder {
+class ArrowEncoder final : public Encoder {
  public:
-  explicit LibraryEncoder(std::shared_ptr<Writer> writer) : writer_(std::move(writer)) {}
+  explicit ArrowEncoder(std::shared_ptr<arrow::ipc::RecordBatchWriter> writer) : writer_(std::move(writer)) {}
 
   Status Write(const arrow::RecordBatch& batch) override { return writer_->WriteRecordBatch(batch); }
   Status Finish() override { return writer_->Close(); }
 
  private:
-  std::shared_ptr<Writer> writer_;
+  std::shared_ptr<arrow::ipc::RecordBatchWriter> writer_;
+};
+
+/// A row group is held in memory until it is full, so it ends by its bytes as well as by its rows.
+class ParquetOutputEncoder final : public Encoder {
+ public:
+  explicit ParquetOutputEncoder(std::unique_ptr<parquet::arrow::FileWriter> writer)
+      : writer_(std::move(writer)) {}
+
+  Status Write(const arrow::RecordBatch& batch) override {
+    constexpr int64_t kRowGroupBytes = 32 << 20;
+    const int64_t bytes = SizeInBytes(batch);
+    if (held_ > 0 && held_ + bytes > kRowGroupBytes) {
+      ARROW_RETURN_NOT_OK(writer_->NewBufferedRowGroup());
+      held_ = 0;
+    }
+    held_ += bytes;
+    return writer_->WriteRecordBatch(batch);
+  }
+  Status Finish() override { return writer_->Close(); }
+
+ private:
+  std::unique_ptr<parquet::arrow::FileWriter> writer_;
+  int64_t held_ = 0;
 };
 
 Result<std::unique_ptr<Encoder>> MakeEncoder(OutputFormat format, const SchemaPtr& schema,
@@ -143,18 +164,17 @@ Result<std::unique_ptr<Encoder>> MakeEncoder(OutputFormat format, const SchemaPt
     case OutputFormat::kJsonLines:
       return std::make_unique<JsonLinesEncoder>(*schema, *sink);
     case OutputFormat::kParquet: {
-      // A row group is held in memory until it is full.
       const auto properties = parquet::WriterProperties::Builder()
                                   .compression(arrow::Compression::SNAPPY)
                                   ->max_row_group_length(1 << 18)
                                   ->build();
       ARROW_ASSIGN_OR_RAISE(auto writer, parquet::arrow::FileWriter::Open(
                                              *schema, arrow::default_memory_pool(), sink, properties));
-      return std::make_unique<LibraryEncoder<parquet::arrow::FileWriter>>(std::move(writer));
+      return std::make_unique<ParquetOutputEncoder>(std::move(writer));
     }
     case OutputFormat::kArrow: {
       ARROW_ASSIGN_OR_RAISE(auto writer, arrow::ipc::MakeStreamWriter(sink, schema));
-      return std::make_unique<LibraryEncoder<arrow::ipc::RecordBatchWriter>>(std::move(writer));
+      return std::make_unique<ArrowEncoder>(std::move(writer));
     }
     default:
       return MakeTableEncoder(*schema, *sink);

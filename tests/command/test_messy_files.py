@@ -184,6 +184,7 @@ def test_a_thousand_between_tabs_is_not_taken_for_one(cowl, table):
     [
         ('"id","full name","größe"', False),
         ('\ufeff"id","full name",größe', False),
+        ('id,"full name ",größe', True),
         (" id , full name\t,größe,,", False),
         ('"id", "full name", "größe"', True),
         ("'id','full name','größe'", True),

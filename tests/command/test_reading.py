@@ -1,6 +1,8 @@
 import os
 import subprocess
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from harness.command import BINARY
@@ -121,3 +123,12 @@ def test_another_file_is_not_taken_for_a_checkpoint(cowl, items, tmp_path):
     notes.write_text("my notes\n")
     assert "is not a checkpoint" in cowl.fails("read", items, "--checkpoint", notes)
     assert notes.read_text() == "my notes\n"
+
+
+def test_parquet_output_of_wide_rows_has_small_row_groups(cowl, table, tmp_path):
+    rows = pa.table({"id": range(1000), "text": [f"{i:100000}" for i in range(1000)]})
+    cowl.write("bulk-insert", table, rows, "--key=id")
+    cowl("read", table, "-o", tmp_path / "out.parquet")
+    file = pq.ParquetFile(tmp_path / "out.parquet")
+    assert max(file.metadata.row_group(i).num_rows for i in range(file.num_row_groups)) < 500
+    assert file.read().sort_by("id").to_pydict() == rows.to_pydict()
