@@ -4,6 +4,7 @@ import pytest
 
 from harness import in_order
 from harness.samples import KEYS, SCHEMA, item
+from harness.spark import SparkError
 
 # In the names that every release knows.
 SETTINGS = {
@@ -122,7 +123,7 @@ def test_undoing(cowl, sparks, table, version, kind):
     served.by_cowl(1, times=7)
     saved, rows = cowl.json("savepoint", table)["commit"], served.rows
 
-    served.by_spark(1, 2, 21)
+    served.by_spark(1, 2, 21, **{"hoodie.compact.inline": False})  # Or the compaction would be undone.
     assert len(cowl.json("rollback", table)["undone"]) == 1
     served.rows = rows
     served.check()
@@ -136,7 +137,13 @@ def test_undoing(cowl, sparks, table, version, kind):
 
     served.by_cowl(11, 12)
     call = f"(path => '{table}', instant_time => '{saved}')"
-    assert spark.sql("call rollback_to_savepoint" + call) == [{"rollback_savepoint_result": True}]
+    if version == 6:
+        # Hudi 0.15 fails so on tables of its own too.
+        with pytest.raises(SparkError, match="no base file in MDT"):
+            spark.sql("call rollback_to_savepoint" + call)
+        cowl("restore", table)
+    else:
+        assert spark.sql("call rollback_to_savepoint" + call) == [{"rollback_savepoint_result": True}]
     served.rows = rows
     served.check()
     assert spark.sql("call delete_savepoint" + call) == [{"delete_savepoint_result": True}]
@@ -166,6 +173,7 @@ def test_hudi_0_reads_the_archive_of_version_6(cowl, sparks, table):
 def test_spark_upgrades_a_table_that_cowl_has_archived(cowl, spark, table):
     served = Served(cowl, spark, table, 6, "mor")
     served.by_cowl(1, 11, times=14)
+    cowl("config", table, "--unset=hoodie.write.table.version", "--unset=hoodie.write.auto.upgrade")
     served.by_spark(1, **{"hoodie.write.table.version": 9, "hoodie.write.auto.upgrade": True})
     assert cowl.json("info", table)["version"] == 9
     assert served.commits[0] in served.archived_as_spark_sees()
