@@ -4,6 +4,7 @@
 #include <set>
 
 #include <arrow/array/util.h>
+#include <arrow/buffer.h>
 #include <arrow/record_batch.h>
 #include <arrow/scalar.h>
 #include <arrow/type.h>
@@ -92,6 +93,24 @@ Result<bool> IsForgottenLog(const Snapshot& snapshot, const FolderFile& entry) {
   });
 }
 
+/// Before version 8, Spark's column statistics of a log go into its commit too. That is not rewritten, since
+/// its file's time stands for when it completed.
+Status WarnOfValuesInCommits(const TableState& state) {
+  std::vector<std::string> times;
+  for (const Instant& instant : state.timeline.instants()) {
+    if (state.config.modern() || instant.action != Action::kDeltaCommit || !instant.completed()) continue;
+    ARROW_ASSIGN_OR_RAISE(const BufferPtr body, state.timeline.Read(instant, State::kCompleted));
+    if (std::string_view(*body).find("\"minValue\"") != std::string_view::npos) times.push_back(instant.time);
+  }
+  if (!times.empty()) {
+    state.context.Warn(
+        "until they are archived, these commits of Spark's keep the least and greatest values that "
+        "they wrote, erased or not: " +
+        Join(times, ", "));
+  }
+  return Status::OK();
+}
+
 class Eraser {
  public:
   Eraser(const Context& context, const EraseOptions& options)
@@ -120,6 +139,7 @@ class Eraser {
       ARROW_RETURN_NOT_OK(Search());
     }
     ARROW_RETURN_NOT_OK(RebuildIndexes());
+    ARROW_RETURN_NOT_OK(WarnOfValuesInCommits(snapshot_.state()));
     return std::move(result_);
   }
 

@@ -218,8 +218,10 @@ Status SpellMergeConfig(int version, std::string_view rule, Settings& properties
 
   erase(setting::kOrderingFields);
   if (merge.ordering.empty()) return Status::OK();
-  // A payload class looks for its ordering field under a name of its own.
-  if (by_class && merge.by_event_time) put("hoodie.payload.ordering.field", merge.ordering.front());
+  // A payload class looks for its ordering field under a name of its own, as does Hudi 1.0's
+  // `run_compaction`.
+  if ((by_class || version < 9) && merge.by_event_time)
+    put("hoodie.payload.ordering.field", merge.ordering.front());
   put(version >= 9 ? setting::kOrderingFields : "hoodie.table.precombine.field", Join(merge.ordering, ","));
   return Status::OK();
 }

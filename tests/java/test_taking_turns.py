@@ -60,3 +60,13 @@ def test_turns_at_random(cowl, sparks, table, version, kind, seed, turns):
         other = cowl if writer is spark else spark
         assert other.read(table) == in_order(model.rows.values()), history
     assert cowl.read(table) == spark.read(table)
+
+
+@pytest.mark.parametrize("version", [8, *(pytest.param(v, marks=pytest.mark.soak) for v in (6, 9))])
+def test_sparks_compaction_goes_by_the_ordering_field(cowl, sparks, table, version):
+    spark, layout = sparks(version), ["--key=id", "--ordering=v", "--type=mor", "--table-version", version]
+    cowl.write("upsert", table, [{"id": i, "v": 5} for i in range(3)], *layout)
+    cowl.write("delete", table, [{"id": 2, "v": 9}])
+    spark.write("upsert", table, [{"id": 1, "v": 1}])
+    spark.compact(table)
+    assert spark.read(table) == cowl.read(table) == [{"id": 0, "v": 5}, {"id": 1, "v": 5}]

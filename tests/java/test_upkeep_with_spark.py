@@ -1,5 +1,8 @@
 """Each engine runs the other's plans, and Java reads and writes after Cowl's clustering and erasure."""
 
+import json
+import re
+
 import pyarrow.parquet as pq
 import pytest
 
@@ -89,8 +92,11 @@ def test_what_java_wrote_is_erased_and_java_carries_on(cowl, sparks, table, vers
     victim = rows.pop()
     spark.write("upsert", table, [victim | {"name": "zzsecret", "ts": 5}])
     assert any("column_stats" in path for path in files_with(table, "zzsecret"))
-    assert cowl.json("erase", table, "--where", f"id = {victim['id']}")["rows"] == 1
-    assert files_with(table, "zzsecret") == set()
+    done = cowl.run("erase", table, "--where", f"id = {victim['id']}", "--json")
+    assert json.loads(done.stdout)["rows"] == 1
+    named = re.findall(r"\d{17}", done.stderr.decode())
+    assert len(named) == ((version, kind) == (6, "mor"))
+    assert files_with(table, "zzsecret") == {f".hoodie/{time}.deltacommit" for time in named}
     assert spark.read(table) == rows
 
     rows = [row | {"ts": 6} for row in [*rows, victim]]
