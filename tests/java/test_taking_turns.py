@@ -50,6 +50,14 @@ def test_turns_at_random(cowl, sparks, table, version, kind, seed, turns):
         has_logs = any(group["logs"] for group in cowl.json("files", table))
         choices = ["upsert"] * 3 + ["delete"] * (len(model.rows) > 4) + ["compact"] * has_logs
         operation = model.random.choice(choices)
+        # Hudi 1.0.2 cannot read its own logs once a key that it deleted has returned.
+        if (
+            version == 8
+            and has_logs
+            and (writer, operation) == (spark, "upsert")
+            and "Spark delete" in history
+        ):
+            cowl("compact", table)
         history.append(f"{type(writer).__name__} {operation}")
         if operation != "compact":
             writer.write(operation, table, getattr(model, operation)())
