@@ -130,10 +130,19 @@ def cowl_typed(cowl, table, rows):
 @pytest.mark.parametrize(("kind", "version"), list(cases()))
 def test_spark_shares_an_orc_table(cowl, sparks, table, kind, version):
     create(cowl, table, "ORC", "--type", kind, "--table-version", version)
-    expected = take_turns(cowl, sparks(version), table, kind, without_dates)
+    spark = sparks(version)
+    if version == 6:  # No index of Hudi 0.15 searches ORC files.
+        expected = [without_dates(1, 1), without_dates(2, 1)]
+        cowl.write("upsert", table, expected[:1])
+        added = cowl_typed(cowl, table, expected[1:])
+        spark.write("insert", table, added, {"hoodie.parquet.small.file.limit": 0})
+        assert cowl.read(table) == expected
+    else:
+        expected = take_turns(cowl, spark, table, kind, without_dates)
     # Hudi's reader casts the columns of Spark's vectorized one to the wrong class.
-    sparks(version).sql("set spark.sql.orc.enableVectorizedReader = false")
-    assert sparks(version).read(table) == expected
+    spark.sql("set spark.sql.orc.enableVectorizedReader = false")
+    older = {"hoodie.file.group.reader.enabled": "false", "hoodie.datasource.query.type": "read_optimized"}
+    assert spark.read(table, older if version < 9 else {}) == expected
 
 
 @pytest.mark.parametrize(("kind", "version"), list(cases()))
