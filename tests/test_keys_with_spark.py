@@ -111,6 +111,8 @@ def test_cowl_finds_sparks_rows(cowl, sparks, table, tmp_path, name, version):
     written = places(cowl, table)
     # Spark records only some of its options in the table.
     told = {WRITE + "partitionpath.field": layout.partition, **layout.settings}
+    if name == "slashed_dates":
+        told = {}  # That one shows in the extractor that it records.
     assert cowl.write("upsert", table, at(2), *flags(told))["updated"] == len(ROWS)
     assert places(cowl, table) == written
     assert cowl.read(table) == in_order(at(2))

@@ -166,6 +166,10 @@ Result<TableConfig> TableConfig::Parse(const Context& context, Settings stored) 
       typed != config.stored.end() && FitsLayout(config.settings, typed->first, typed->second)) {
     config.settings[std::string(setting::kPartitionFields)] = typed->second;
   }
+  // Of its option for slashed dates, Spark may record only the extractor that follows from it.
+  if (config.Get("hoodie.table.partition_extractor_class")
+          .ends_with(".SlashEncodedDayPartitionValueExtractor"))
+    config.settings.emplace("hoodie.datasource.write.slash.separated.date.partitioning", "true");
   ARROW_RETURN_NOT_OK(ApplyOverrides(context.options.settings, config.settings));
   ARROW_RETURN_NOT_OK(ParseFolders(config));
 
