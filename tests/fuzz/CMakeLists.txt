@@ -1,6 +1,6 @@
 # `make fuzz` builds this under the sanitizers, so it compiles the parsers alone and not the whole library.
 set(parsers
-  base/arrays base/errors base/random base/text timeline/commit_metadata timeline/documents
+  base/arrays base/errors base/parallel base/random base/text timeline/commit_metadata timeline/documents
   format/avro_block format/avro_decoder format/avro_encoder format/avro_schema format/avro_to_arrow
   format/avro_type format/avro_value format/base64 format/bloom_filter format/bloom_hash format/column_buffers
   format/delete_block format/hfile_reader format/hfile_writer format/java_value format/kryo format/log_file
@@ -18,5 +18,5 @@ cowl_compile_together(fuzz)
 target_compile_options(fuzz PRIVATE -O0)
 target_compile_definitions(fuzz PRIVATE _GLIBCXX_ASSERTIONS COWL_TEST_DATA="${PROJECT_SOURCE_DIR}/tests/data")
 target_include_directories(fuzz PRIVATE "${PROJECT_SOURCE_DIR}/include" "${PROJECT_SOURCE_DIR}/src" ../unit)
-target_link_libraries(fuzz PRIVATE ArrowCompute::arrow_compute_shared absl::crc32c fmt::fmt
+target_link_libraries(fuzz PRIVATE ArrowCompute::arrow_compute_shared Parquet::parquet_shared absl::crc32c fmt::fmt
                       nlohmann_json::nlohmann_json roaring::roaring ZLIB::ZLIB)
