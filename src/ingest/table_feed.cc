@@ -37,15 +37,23 @@ TablePosition LatestSettled(const TableState& state) {
   return latest;
 }
 
-/// Whether an update changes one of the top-level columns `names`.
-bool ChangesAny(const arrow::RecordBatch& changes, int64_t row, const std::vector<std::string>& names) {
+/// For each change, whether it is an update of a column that holds one of the fields `names`.
+std::vector<bool> UpdatesOf(const arrow::RecordBatch& changes, const std::vector<std::string>& names) {
   const auto& before = static_cast<const arrow::StructArray&>(*changes.column(1));
   const auto& after = static_cast<const arrow::StructArray&>(*changes.column(2));
-  return before.IsValid(row) && after.IsValid(row) &&
-         std::ranges::any_of(names, [&](const std::string& name) {
-           const int field = FindField(before.type()->fields(), Split(name, '.').front());
-           return field >= 0 && !before.field(field)->RangeEquals(row, row + 1, row, *after.field(field));
-         });
+  std::vector<bool> updates(changes.num_rows());
+  for (const std::string& name : names) {
+    const int field = FindField(before.type()->fields(), Split(name, '.').front());
+    if (field < 0) continue;
+    const ArrayPtr old_values = before.field(field);
+    const ArrayPtr new_values = after.field(field);
+    for (int64_t row = 0; row < changes.num_rows(); ++row) {
+      if (before.IsValid(row) && after.IsValid(row) &&
+          !old_values->RangeEquals(row, row + 1, row, *new_values))
+        updates[row] = true;
+    }
+  }
+  return updates;
 }
 
 /// Each change as a row: its new image or, with the delete marker, its old one. An update of the `partition`
@@ -53,12 +61,13 @@ bool ChangesAny(const arrow::RecordBatch& changes, int64_t row, const std::vecto
 Result<BatchPtr> Flatten(BatchPtr changes, const SchemaPtr& schema,
                          const std::vector<std::string>& partition) {
   const StringsPtr operations = AsStrings(changes->column(0));
+  const std::vector<bool> moves = UpdatesOf(*changes, partition);
   arrow::BooleanBuilder marker;
   std::vector<Edit> deletes;
   std::vector<int64_t> rows;
   for (int64_t row = 0; row < changes->num_rows(); ++row) {
     const bool is_delete = operations->GetView(row) == "d";
-    if (is_delete || ChangesAny(*changes, row, partition)) {
+    if (is_delete || moves[row]) {
       ARROW_RETURN_NOT_OK(marker.Append(true));
       deletes.push_back({std::ssize(rows), std::ssize(rows)});
       rows.push_back(row);
